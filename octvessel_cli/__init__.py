@@ -1,0 +1,1 @@
+"""Retinal surfaces and vessels from OCT scans of the optic nerve head."""

@@ -1,0 +1,1 @@
+"""B-scan alignment, retinal surfaces, the disc and en-face projections."""

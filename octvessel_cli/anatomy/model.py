@@ -1,0 +1,54 @@
+"""What the anatomy of a scan consists of. Arrays are ``[B-scan, A-scan]`` unless noted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+SURFACE_NAMES = ("ilm", "rnfl", "opl", "ez", "bm")
+
+
+@dataclass(frozen=True, eq=False)
+class Surfaces:
+    """The retinal surfaces, as float32 depths in voxels of the scan as read.
+
+    They are ordered everywhere: where a cup dips below `bm_plane`, all five lie on its floor.
+    A fitted surface may lie outside the scan's window.
+    """
+
+    ilm: np.ndarray
+    rnfl: np.ndarray
+    opl: np.ndarray
+    ez: np.ndarray
+    bm: np.ndarray
+    bm_plane: np.ndarray
+    """`bm`, carried across the cup as well."""
+    fitted: dict[str, np.ndarray]
+    """For each surface, True where it was fitted and not seen."""
+    shifts: np.ndarray
+    """``[B-scan]``: the depth jitter in voxels. A surface minus this is smooth from B-scan to B-scan."""
+
+    def by_name(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in SURFACE_NAMES}
+
+
+@dataclass(frozen=True, eq=False)
+class Disc:
+    """The neural canal opening and the cup inside it."""
+
+    opening: np.ndarray
+    cup: np.ndarray
+    centre: tuple[float, float]
+    """B-scan and A-scan."""
+    radius_um: float
+    """Of the circle with the opening's area."""
+    estimated: bool
+    """The opening's edge was mostly hidden, so its outline is an estimate."""
+
+
+@dataclass(frozen=True, eq=False)
+class EnFace:
+    """Islam's three slab means, as float32 in the scan's grey levels."""
+
+    rpe: np.ndarray
+    inner: np.ndarray
+    total: np.ndarray

@@ -1,0 +1,1 @@
+"""Optimal-surface search over columns and their neighbours. No anatomy."""

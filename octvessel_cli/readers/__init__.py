@@ -1,0 +1,1 @@
+"""Files in: Cirrus exports and DICOM OPT."""

@@ -1,0 +1,1 @@
+"""Vessels in 2-D and 3-D."""
