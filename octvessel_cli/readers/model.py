@@ -1,0 +1,73 @@
+"""What looking through files gives, before any voxel is read."""
+
+import datetime
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydicom import Dataset
+
+from octvessel_cli.scan import Eye, Provenance, Scan, Spacing
+
+EYE_WORDS = {Eye.RIGHT: "right eye", Eye.LEFT: "left eye", None: "eye unknown"}
+
+
+@dataclass(frozen=True, eq=False)
+class FoundScan:
+    """A scan whose headers are in order. It can be pickled, to be read in another process."""
+
+    paths: tuple[Path, ...]
+    kind: str
+    """Such as "DICOM OPT"; never text from the file."""
+    shape: tuple[int, int, int]
+    """``[B-scan, depth, A-scan]``, as `read` will give it."""
+    spacing: Spacing
+    eye: Eye | None
+    date: datetime.date | None
+    provenance: Provenance
+    """`read` adds what only the voxels can tell."""
+    header: Dataset = field(repr=False)
+    """Patient, study and equipment attributes, as in `Source.header`."""
+    load: Callable[["FoundScan"], Scan] = field(repr=False)
+
+    @property
+    def size_mm(self) -> tuple[float, float, float]:
+        """Width, height and depth."""
+        bscans, depth, ascans = self.shape
+        step = self.spacing
+        return ascans * step.ascan_um / 1000, bscans * step.bscan_um / 1000, depth * step.depth_um / 1000
+
+    @property
+    def description(self) -> str:
+        """One line, with no patient name, ID or path."""
+        bscans, depth, ascans = self.shape
+        size = " × ".join(f"{length:.1f}" for length in self.size_mm)
+        return (
+            f"{self.kind}, {EYE_WORDS[self.eye]}, {self.date or 'date unknown'}, "
+            f"{bscans} B-scans of {depth} × {ascans}, {size} mm"
+        )
+
+    def read(self) -> Scan:
+        """Read the voxels, or raise `InputError`."""
+        return self.load(self)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A file that will not be analysed."""
+
+    path: Path
+    reason: str
+    """A sentence or two, with the way out. It holds no patient name, ID or path."""
+    refused: bool = False
+    """True for a scan that cannot be used; False for a harmless companion, such as a photo or a report."""
+
+
+@dataclass(frozen=True)
+class Inventory:
+    scans: list[FoundScan]
+    skipped: list[Skipped]
+
+    @property
+    def refused(self) -> list[Skipped]:
+        return [entry for entry in self.skipped if entry.refused]
