@@ -1,0 +1,59 @@
+"""The learned cost of the surface search: a small network that reads single B-scans."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+
+from octvessel_cli import shipped
+from octvessel_cli.anatomy.model import SURFACE_NAMES
+from octvessel_cli.networks.devices import load_arrays
+from octvessel_cli.networks.unet import UNet
+from octvessel_cli.networks.weights import load_weights
+
+DEPTH_UM = 8.0
+ASCAN_UM = 30.0
+"""The pixel that the network reads. It answers for every A-scan, and for every two depths together."""
+EDGE_UM = 7.0
+"""A surface's logit rises by 1 in this depth as it is crossed."""
+OPENING, VISIBLE = len(SURFACE_NAMES), len(SURFACE_NAMES) + 1
+MAPS = len(SURFACE_NAMES) + 2
+"""Beneath each surface; within the canal opening; the RPE is visible in this A-scan."""
+WIDTHS = (16, 32, 48, 64, 96)
+
+
+def build(widths: tuple[int, ...] = WIDTHS, *, norm: bool = False) -> UNet:
+    return UNet(1, 2 * MAPS, widths, stride=2, norm=norm)
+
+
+def logits(network: torch.nn.Module, bscans: torch.Tensor) -> torch.Tensor:
+    """From ``[n, depth, A-scan]``, both even and scaled to 0..1, to ``[n, depth / 2, A-scan, MAPS]``."""
+    answer = network(bscans[:, None]).permute(0, 2, 3, 1)
+    return answer.reshape(len(answer), answer.shape[1], -1, MAPS)
+
+
+def grey_range(bscans: np.ndarray) -> tuple[float, float]:
+    """The grey of the vitreous and of the brightest layer, in a typical A-scan of ``[n, depth, A-scan]``."""
+    columns = np.sort(bscans[:, :, ::4].transpose(0, 2, 1).reshape(-1, bscans.shape[1]), axis=1)
+    # Devices pad with zeros where they have shifted a B-scan.
+    padding = np.minimum((columns == 0).sum(axis=1), bscans.shape[1] - 1)
+    dark = columns[np.arange(len(columns)), padding + (bscans.shape[1] - padding) // 8]
+    return float(np.median(dark)), float(np.percentile(columns[:, -min(2, bscans.shape[1])], 65))
+
+
+@dataclass(frozen=True, eq=False)
+class LayerNetwork:
+    network: UNet
+    checksum: str
+    device: torch.device
+
+    @torch.inference_mode()
+    def __call__(self, bscans: np.ndarray) -> np.ndarray:
+        return logits(self.network, torch.from_numpy(bscans).to(self.device)).cpu().numpy()
+
+
+@cache
+def load_layer_network(device: torch.device) -> LayerNetwork:
+    arrays, card = load_weights(shipped.MODELS / "surfaces")
+    return LayerNetwork(load_arrays(build(tuple(card.settings["widths"])), arrays, device), card.sha256, device)

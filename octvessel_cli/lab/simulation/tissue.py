@@ -1,0 +1,199 @@
+"""How a simulated eye reflects and absorbs light.
+
+Brightness is logarithmic: 0 is the noise floor and 1 the RPE of a good scan. Fading is in those units a
+micrometre. Depths are micrometres.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from octvessel_cli.lab.simulation.fields import Canvas, smoothstep
+from octvessel_cli.lab.simulation.shape import Shape, retina_shape
+from octvessel_cli.lab.simulation.trees import Tree
+
+Value = float | np.ndarray
+VITREOUS = -0.5
+_BEAM_UM = 32.0
+# A traced vessel is never thinner than an unbroken line of 30 µm pixels.
+_THINNEST_TRACED_UM = 19.0
+
+
+@dataclass(frozen=True, eq=False)
+class Tissue:
+    """Everything along each A-scan. Arrays start with ``[B-scan, A-scan]``."""
+
+    layers: np.ndarray
+    """``[..., layer, 4]``: top, brightness, fading and mottling. A layer ends where the next begins."""
+    bodies: np.ndarray
+    """``[..., body, 6]``: centre, half-height, brightness, opacity, shadow and the length of its glow."""
+    surfaces: np.ndarray
+    """``[..., 5]``, ordered: ilm, rnfl, opl, ez, bm."""
+    plane: np.ndarray
+    opening: np.ndarray
+    rpe_brightness: np.ndarray
+    """After the tissue above has dimmed it, vessels aside."""
+    vessels: np.ndarray
+    vessel_depth: np.ndarray
+
+
+def _table(rows: list[tuple[Value, ...]], shape: tuple[int, ...]) -> np.ndarray:
+    table = np.empty((len(rows), len(rows[0]), *shape), np.float32)
+    for i, row in enumerate(rows):
+        for j, value in enumerate(row):
+            table[i, j] = value
+    return np.ascontiguousarray(table.transpose(2, 3, 0, 1))
+
+
+def _fibre_brightness(c: Canvas, shape: Shape) -> np.ndarray:
+    r = np.hypot(c.x, c.y) + 1
+    # Bundles run outwards, and arch around the fovea.
+    angle = np.arctan2(c.y, c.x)
+    angle = angle - 0.00014 * r * np.sin(angle)
+    bundles = Canvas(np.cos(angle) * (2000 + r / 14), np.sin(angle) * (2000 + r / 14), c.rng)
+    stripes = c.between(0, 0.04) * bundles.noise(c.between(35, 70)) + c.between(0, 0.04) * bundles.noise(170)
+    # Fibres that turn into the canal face away from the beam.
+    turning = np.exp(-(((shape.head.outside_um + c.between(0, 250)) / c.between(150, 420)) ** 2))
+    dimming = c.between(0, 0.35) * turning * (1 + 0.4 * c.around(3))
+    dimming += c.between(0.03, 0.3) * smoothstep(shape.swelling, 0, 500)
+    on_disc = smoothstep(shape.head.outside_um, 100, -200)
+    stripes *= smoothstep(r, 200, 1100)
+    streaks = (c.between(0.005, 0.03) + on_disc * c.between(0.01, 0.06)) * c.noise(c.between(30, 70))
+    return c.between(0.78, 1.12) + stripes + streaks - dimming + 0.05 * c.noise(800)
+
+
+def _retina_brightness(c: Canvas, shape: Shape) -> dict[str, Value]:
+    nuclear, plexiform = c.between(0.15, 0.42), c.between(0.5, 0.75)
+    pigment = c.between(0.92, 1.15) + c.between(0.005, 0.035) * c.noise(c.between(35, 110))
+    pigment += 0.03 * c.noise(500) - c.between(0, 0.35) * shape.head.atrophy
+    rim = np.exp(-((shape.head.outside_um / c.between(50, 200)) ** 2)) * smoothstep(c.around(2), -1.5, 1)
+    pigment += c.between(-0.3, 0.15) * rim
+    ez = c.between(0.68, 1.1) + c.between(0.02, 0.08) * c.noise(600) + c.between(0, 0.03) * c.noise(50)
+    ez -= c.between(0, 0.4) * smoothstep(shape.head.outside_um, 700, 0)
+    return {
+        "gcl": nuclear + (plexiform - nuclear) * c.between(0.35, 0.9),
+        "ipl": plexiform + c.between(0, 0.025) * c.noise(40),
+        "inl": nuclear + c.between(0.02, 0.16),
+        "opl": plexiform - c.between(-0.03, 0.12) + 0.03 * c.noise(45),
+        "onl": nuclear + 0.03 * c.noise(900),
+        "elm": nuclear + c.between(0.02, 0.35),
+        "myoid": nuclear + c.between(0, 0.15),
+        "ez": ez,
+        "segments": ez - c.between(0.12, 0.5),
+        "fluid": c.between(-0.1, 0.3),
+        "tips": pigment - c.between(-0.03, 0.25),
+        "gap": pigment - c.between(0.03, 0.3),
+        "rpe": pigment,
+    }
+
+
+def _vessel(c: Canvas, shape: Shape, tree: Tree, fibres: np.ndarray) -> tuple[tuple[Value, ...], np.ndarray]:
+    """The vessels as a body whose centre is measured from the ILM, and their mask."""
+    axis, radius = tree.at(c.x, c.y)
+    cover = np.clip((radius - axis) / _BEAM_UM + 0.5, 0, 1) - np.clip((-radius - axis) / _BEAM_UM + 0.5, 0, 1)
+    off_axis = np.minimum(axis / (radius + 10), 1)
+    half_height = radius * np.sqrt(1 - 0.9 * off_axis**2)
+    depth = np.minimum(fibres - shape.swelling, 230).clip(0) * c.between(0.3, 0.8) + c.between(30, 52)
+    depth += 10 * c.noise(700) + shape.swelling * (c.between(0.08, 0.4) + 0.1 * c.noise(900)).clip(0.02)
+    depth = np.maximum(depth, radius + 6)
+    wide = smoothstep(radius, 22, 55)
+    # Blood cells line up with the flow, and reflect little at a wide vessel's sides.
+    brightness = c.between(0.8, 1.15) + 0.07 * c.noise(450) - c.between(0.1, 0.6) * wide * off_axis**2
+    brightness -= c.between(0, 0.25) * wide + c.between(0, 0.2) * smoothstep(shape.swelling, 0, 500)
+    shadow = c.between(0.25, 0.62) * (1 - np.exp(-2 * radius / c.between(55, 150)))
+    shadow *= (1 + c.between(0.1, 0.3) * c.noise(650)).clip(0.15) * (1 - c.between(0, 0.4) * wide * (1 - off_axis))
+    shadow *= 1 + c.between(0, 0.5) * smoothstep(shape.head.outside_um, 200, -200)
+    glow = c.between(5, 40) + c.between(0, 0.4) * radius * c.chance(0.6)
+    mask = (axis < np.maximum(radius, _THINNEST_TRACED_UM)) & (radius > 0)
+    return (depth, half_height, brightness, cover, shadow * cover, glow), mask
+
+
+def _choroidal_vessels(c: Canvas, shape: Shape, level: float) -> list[tuple[Value, ...]]:
+    bodies: list[tuple[Value, ...]] = []
+    for place, size_um in ((0.35, c.between(110, 200)), (0.7, c.between(220, 420))):
+        lumen = (1 - (c.noise(size_um, stretch=c.between(1.5, 4)) / c.between(0.35, 0.7)) ** 2).clip(0)
+        centre = shape.plane + shape.choroid * (place + 0.08 * c.noise(300))
+        opacity = smoothstep(lumen, 0, 0.4) * (shape.head.outside_um > 0)
+        height = 0.3 * place**0.5 * shape.choroid * np.sqrt(lumen)
+        bodies.append((centre, height, level - c.between(0.1, 0.5), opacity, c.between(0, 0.06) * opacity, 0))
+    return bodies
+
+
+def _lesions(c: Canvas, ilm: np.ndarray, plane: np.ndarray, severity: float) -> list[tuple[Value, ...]]:
+    bodies: list[tuple[Value, ...]] = []
+
+    def add(spots: np.ndarray, centre: Value, height: float, brightness: float, shadow: float) -> None:
+        opacity = smoothstep(spots, 0, c.between(0.3, 0.9))
+        bodies.append((centre, height * np.sqrt(spots), brightness, opacity, shadow * opacity, 0))
+
+    if c.chance(0.1 + 0.6 * severity):  # flame haemorrhages
+        add(c.spots(int(c.between(1, 9)), (70, 220), (700, 2600)), ilm + 55, 45, 0.9, c.between(0.15, 0.6))
+    if c.chance(0.05 + 0.4 * severity):  # cotton-wool spots
+        add(c.spots(int(c.between(1, 6)), (110, 260), (700, 3000)), ilm + 70, 65, 1.15, c.between(0.1, 0.3))
+    if c.chance(0.15):  # exudates
+        add(c.spots(20, (25, 70), (1400, 5500)), plane - 140, 25, 1.2, c.between(0.1, 0.4))
+    if c.chance(0.3):  # floaters
+        spots = c.spots(int(c.between(1, 5)), (70, 450), (0, 5000))
+        add(spots, ilm - c.between(150, 1500) + 40 * c.noise(90), 30, c.between(0, 0.6), c.between(0.05, 0.5))
+    if c.chance(0.3):  # the back of the vitreous, lifted off in places
+        lift = (c.between(20, 200) + c.between(20, 120) * c.noise(1300) + 6 * c.noise(80)).clip(0)
+        opacity = smoothstep(c.noise(500), -1.5, 0.5) * (lift > 12)
+        bodies.append((ilm - lift, c.between(3, 10), c.between(0.1, 0.6) + 0.1 * c.noise(50), opacity, 0, 0))
+    if c.chance(0.12):  # a remnant of the hyaloid artery
+        add(c.spots(1, (30, 90), (0, 600)), ilm - c.between(150, 400), c.between(60, 250), 0.6, 0.2)
+    return bodies
+
+
+def eye_tissue(c: Canvas, tree: Tree, severity: float) -> Tissue:
+    """Draw one eye, and read it at the canvas's positions."""
+    shape = retina_shape(c, severity)
+    inside = shape.head.outside_um <= 0
+    stack = sum(shape.layers.values())
+    vessel, mask = _vessel(c, shape, tree, shape.ilm - stack)
+    axis, radius = tree.at(c.x, c.y)
+    # Wide vessels lift the ILM, and press the layers beneath them down.
+    hump = np.maximum(radius - 25, 0) * np.exp(-((axis / (radius + 15)) ** 2))
+    lift = hump * (c.between(0, 0.5) + c.between(0, 2) * smoothstep(shape.head.outside_um, 150, -150))
+    ilm = shape.plane - shape.ilm - lift
+    for name in ("gcl", "ipl", "inl"):
+        shape.layers[name] = shape.layers[name] * (1 - 0.6 * smoothstep(hump, 0, 45))
+    top = np.where(inside, shape.plane - shape.floor, shape.plane - sum(shape.layers.values()))
+
+    fading = c.between(0.0004 + 0.0006 * severity, 0.0013)
+    canal = smoothstep(shape.head.outside_um, 150, -100) * (1 + 0.4 * c.around(2)).clip(0)
+    fibre_fading = fading + c.between(0, 0.0009) * canal * (1 - severity) ** 4
+    mottling = c.between(0.01, 0.06)
+    layers: list[tuple[Value, ...]] = [(ilm, _fibre_brightness(c, shape), fibre_fading, mottling)]
+    loss = fibre_fading * (top - ilm)
+    tops, brightness = {}, _retina_brightness(c, shape)
+    for name, thickness in shape.layers.items():
+        tops[name] = top
+        layers.append((top, brightness[name] + 60 * fading, 0, mottling))
+        top = top + thickness
+    stroma = c.between(0.5, 0.88)
+    bared = np.where(inside, 1, shape.head.atrophy) * c.between(0.1, 0.4)
+    overhang = smoothstep(shape.head.outside_um, c.between(10, 400), 0) * smoothstep(shape.head.temporal, 0.5, -0.5)
+    hidden = c.between(0, 0.5) * overhang * ~inside
+    choroid = shape.choroid * ~inside
+    layers.append((top, stroma - c.between(-0.05, 0.2) + bared - hidden, 0, 0.04))
+    layers.append((top + 0.1 * choroid, stroma + bared - hidden, c.between(0.0005, 0.002), c.between(0.03, 0.13)))
+    pores = inside * (c.between(0.02, 0.12) * c.noise(c.between(40, 90)) + c.between(0, 0.1) * c.noise(300))
+    sclera = stroma + c.between(-0.2, 0.25) + bared - hidden + pores
+    sclera_fading = c.between(0.0009, 0.0028) * (1 - c.between(0, 0.6) * inside)
+    layers.append((top + choroid, sclera, sclera_fading, c.between(0.02, 0.08)))
+
+    vessel_depth = ilm + vessel[0]
+    bodies = [*_lesions(c, ilm, shape.plane, severity), (vessel_depth, *vessel[1:])]
+    bodies += _choroidal_vessels(c, shape, stroma)
+    inner = [np.where(inside, shape.plane, tops[name]) for name in ("gcl", "onl", "ez")]
+    surfaces = np.maximum.accumulate(np.stack([ilm, *inner, shape.plane], axis=-1), axis=-1)
+    return Tissue(
+        _table(layers, ilm.shape),
+        _table(bodies, ilm.shape),
+        surfaces.astype(np.float32),
+        shape.plane,
+        inside,
+        np.where(inside, 0, brightness["rpe"] + 60 * fading - loss),
+        mask,
+        np.where(mask, vessel_depth, np.nan),
+    )
