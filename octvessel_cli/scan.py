@@ -49,6 +49,7 @@ class Provenance:
     orientation_assumed: bool = True
     notes: tuple[str, ...] = ()
     """Repairs made and facts left unknown, a sentence each."""
+    orientation_from: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,11 @@ class Source:
     header: Dataset
     """Patient, study and equipment attributes: the first file's, or what an export's name gives."""
     checksum: str
-    """SHA-256 of the stored voxels, in hex."""
+    """SHA-256 of `Scan.voxels` as read, in hex: the same in any file format, and another after any flip."""
     stored: StoredFrames | None = None
     """None where results need an OPT of our own: a Cirrus export, or a repaired layout or spacing."""
+    visit: str = ""
+    """The date as an export's name spells it. It tells visits apart even where it is too ambiguous to use."""
 
 
 @dataclass(frozen=True, eq=False)

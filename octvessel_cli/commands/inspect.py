@@ -1,0 +1,125 @@
+"""``octvessel inspect``: what is there, what would be used, and why the rest would not."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from octvessel_cli.commands.reading import (
+    DateOrderOption,
+    EyeOption,
+    FlipVertical,
+    ProfileOption,
+    SizeMm,
+    read_options,
+)
+from octvessel_cli.errors import InputError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from octvessel_cli.readers.model import FoundScan, Inventory, Skipped
+
+
+def inspect(
+    path: Annotated[Path, typer.Argument(help="A DICOM file, a Cirrus .img export, or a folder.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
+    decode: Annotated[
+        bool, typer.Option("--decode", help="Also read the voxels, to find damaged frames and repairs.")
+    ] = False,
+    size_mm: SizeMm = None,
+    eye: EyeOption = None,
+    date_order: DateOrderOption = None,
+    flip_vertical: FlipVertical = False,
+    profile: ProfileOption = None,
+) -> None:
+    """List the scans that would be used, and why other files would not.
+
+    It reads headers only and writes nothing. The exit code is 3 if no scan is usable.
+
+    \b
+    Examples:
+      octvessel inspect exported-study/
+      octvessel inspect scan.dcm --decode --json
+      octvessel inspect cirrus-exports/ --date-order dmy
+    """
+    from octvessel_cli.readers.find import find_scans
+
+    inventory = find_scans(path, read_options(size_mm, eye, date_order, flip_vertical, profile))
+    if decode:
+        inventory = _decoded(inventory)
+    if as_json:
+        scans = [_scan_json(scan) for scan in inventory.scans]
+        skipped = [asdict(entry) | {"path": str(entry.path)} for entry in inventory.skipped]
+        typer.echo(json.dumps({"scans": scans, "skipped": skipped}, indent=2))
+    else:
+        for line in _lines(inventory, path):
+            typer.echo("".join(letter if letter.isprintable() else "?" for letter in line))
+    if not inventory.scans:
+        raise typer.Exit(InputError.exit_code)
+
+
+def _decoded(inventory: Inventory) -> Inventory:
+    from dataclasses import replace
+
+    from octvessel_cli.readers.model import Inventory, Skipped
+
+    scans, skipped = [], list(inventory.skipped)
+    for found in inventory.scans:
+        try:
+            scans.append(replace(found, provenance=found.read().provenance))
+        except InputError as error:
+            skipped += [Skipped(path, str(error), refused=True) for path in found.paths]
+    return Inventory(scans, skipped)
+
+
+def _scan_json(scan: FoundScan) -> dict[str, Any]:
+    return {
+        "paths": [str(path) for path in scan.paths],
+        "kind": scan.kind,
+        "eye": scan.eye,
+        "date": scan.date.isoformat() if scan.date else None,
+        "shape": scan.shape,
+        "spacing": asdict(scan.spacing),
+        "size_mm": [round(length, 4) for length in scan.size_mm],
+        **asdict(scan.provenance),
+    }
+
+
+def _lines(inventory: Inventory, root: Path) -> Iterator[str]:
+    for scan in inventory.scans:
+        facts, step = scan.provenance, scan.spacing
+        yield f"use      {_files(list(scan.paths), root)}"
+        details = [
+            scan.description,
+            f"device: {facts.device or 'unknown'}",
+            f"spacing: {step.ascan_um:.4g} µm along B-scans, {step.bscan_um:.4g} µm between, "
+            f"{step.depth_um:.4g} µm in depth, from {facts.spacing_from}",
+            f"orientation: {'assumed, ' if facts.orientation_assumed else ''}from {facts.orientation_from}",
+            *facts.notes,
+        ]
+        yield from (f"         {detail}" for detail in details)
+    companions = [entry for entry in inventory.skipped if not entry.refused]
+    yield from _skipped_lines("refused", inventory.refused, root)
+    yield from _skipped_lines("skip", companions, root)
+    yield f"Usable scans: {len(inventory.scans)}. Files refused: {len(inventory.refused)}. Skipped: {len(companions)}."
+
+
+def _skipped_lines(label: str, entries: list[Skipped], root: Path) -> Iterator[str]:
+    by_reason: dict[tuple[Path, str], list[Path]] = {}
+    for entry in entries:
+        by_reason.setdefault((entry.path.parent, entry.reason), []).append(entry.path)
+    for (_, reason), paths in by_reason.items():
+        # A few files are each named; the hundreds of one volume are counted.
+        for group in [paths] if len(paths) > 8 else [[path] for path in paths]:
+            yield f"{label:<9}{_files(group, root)}"
+        yield f"         {reason}"
+
+
+def _files(paths: list[Path], root: Path) -> str:
+    first = paths[0].relative_to(root) if root in paths[0].parents else paths[0]
+    return f"{first} and {len(paths) - 1} more" if paths[1:] else str(first)

@@ -1,0 +1,224 @@
+"""Find the scans in a file or a folder, by content and name, reading headers only."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from octvessel_cli.errors import InputError, UsageError
+from octvessel_cli.readers import cirrus, dicom_file, dicom_kinds, opt, opt_files
+from octvessel_cli.readers.dicom_file import text
+from octvessel_cli.readers.model import FoundScan, Inventory, Skipped
+from octvessel_cli.readers.options import ReadOptions, eye_named
+from octvessel_cli.readers.profiles import Profiles, load_profile
+from octvessel_cli.scan import Eye, Scan
+
+__all__ = ["FoundScan", "Inventory", "Skipped", "find_scans", "no_scan_error", "read_scan", "the_only_scan"]
+
+_log = logging.getLogger(__name__)
+
+_MAX_LISTED = 12
+_PICTURES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"}
+_PRIVATE_FORMATS = {".e2e": "Heidelberg", ".vol": "Heidelberg", ".fda": "Topcon", ".fds": "Topcon"}
+
+
+def find_scans(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Inventory:
+    """List what is at `path` and under it. One file of a volume stands for all of that volume's in its folder."""
+    path, options = Path(path), options or ReadOptions()
+    search = _Search(options, Profiles(load_profile(Path(options.profile)) if options.profile else None))
+    try:
+        if path.is_dir():
+            search.walk(path)
+            return search.inventory()
+        path.stat()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    return search.around(path)
+
+
+def read_scan(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Scan:
+    """Read the one scan at `path`: an OPT file, a Cirrus export, or a folder that holds one.
+
+    Raises `InputError` where there is none, with the reasons, and `UsageError` where there are several.
+    """
+    return the_only_scan(find_scans(path, options), Path(path)).read()
+
+
+def the_only_scan(inventory: Inventory, path: Path) -> FoundScan:
+    """The scan in what `find_scans` found at `path`, or the errors of `read_scan`."""
+    if len(inventory.scans) > 1:
+        choices = _listed([f"{scan.paths[0]}: {scan.description}" for scan in inventory.scans])
+        raise UsageError(f"{path} holds {len(inventory.scans)} scans. Choose one:{choices}")
+    if not inventory.scans:
+        raise no_scan_error(inventory, path)
+    for reason in dict.fromkeys(entry.reason for entry in inventory.refused):
+        _log.warning("Another scan there was refused. %s", reason)
+    return inventory.scans[0]
+
+
+def no_scan_error(inventory: Inventory, path: Path) -> InputError:
+    by_reason: dict[str, list[Path]] = {}
+    for entry in inventory.refused or inventory.skipped:
+        by_reason.setdefault(entry.reason, []).append(entry.path)
+    if not by_reason:
+        return InputError(
+            f"{path} holds no files. Give a DICOM OPT, a Cirrus .img export, or a folder of them."
+        )
+    if not path.is_dir():
+        return InputError(f"{path} cannot be used. {next(iter(by_reason))}")
+    reasons = [
+        f"{paths[0].relative_to(path)}{f' and {len(paths) - 1} more' if paths[1:] else ''}: {reason}"
+        for reason, paths in by_reason.items()
+    ]
+    return InputError(f"{path} holds no usable scan.{_listed(reasons)}")
+
+
+def _listed(lines: Sequence[str]) -> str:
+    more = [f"and {len(lines) - _MAX_LISTED} more; `octvessel inspect` lists all"] * (
+        len(lines) > _MAX_LISTED
+    )
+    return "".join(f"\n  {line}" for line in [*lines[:_MAX_LISTED], *more])
+
+
+@dataclass
+class _Search:
+    options: ReadOptions
+    profiles: Profiles
+    scans: list[FoundScan] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    opt: list[opt_files.OptFile] = field(default_factory=list)
+    raw_data: list[tuple[Path, str, Eye | None]] = field(default_factory=list)
+    """Each with its study and eye."""
+    broken_series: dict[str, str] = field(default_factory=dict)
+    """Why a file was refused, by its series."""
+
+    def walk(self, root: Path) -> None:
+        visited = set()
+        for name, folders, names in os.walk(root, onerror=self._unreadable, followlinks=True):
+            folder = Path(name)
+            folders[:] = sorted(child for child in folders if not child.startswith("."))
+            if (real := folder.resolve()) in visited:
+                folders.clear()
+            elif folder != root and {"result.json", "arrays.npz"} <= set(names):
+                self.skipped.append(Skipped(folder, "It is a result folder."))
+                folders.clear()
+            else:
+                paths = [folder / name for name in sorted(names) if not name.startswith(".")]
+                self._look(paths, paths)
+            visited.add(real)
+
+    def around(self, path: Path) -> Inventory:
+        """What `path` is, given the files beside it."""
+        try:
+            neighbours = sorted(other for other in path.parent.iterdir() if not other.name.startswith("."))
+        except OSError:  # a folder may let its files be opened but not listed
+            neighbours = []
+        self._look([path], neighbours)
+        if self.opt and (series := text(self.opt[0].header, "SeriesInstanceUID")):
+            others = (other for other in neighbours if other != path and other.is_file())
+            self._look([other for other in others if dicom_file.series_of(other) == series], [])
+        found = self.inventory()
+        return Inventory(
+            [scan for scan in found.scans if path in scan.paths],
+            [entry for entry in found.skipped if entry.path == path],
+        )
+
+    def inventory(self) -> Inventory:
+        files, copies = opt_files.without_copies(self.opt)
+        self.skipped += [Skipped(file.path, "It is a copy of another file in its folder.") for file in copies]
+        for volume in opt_files.volumes(files):
+            try:
+                self._check_no_part_refused(volume)
+                self.scans.append(opt.describe_volume(volume, self.options, self.profiles))
+            except InputError as error:
+                self.skipped += [Skipped(file.path, str(error), refused=True) for file in volume]
+        self.skipped += self._raw_data()
+        return Inventory(
+            sorted(self.scans, key=lambda scan: scan.paths[0]),
+            sorted(self.skipped, key=lambda entry: entry.path),
+        )
+
+    def _check_no_part_refused(self, volume: Sequence[opt_files.OptFile]) -> None:
+        """Without this, a volume whose last file is damaged would pass for a smaller one."""
+        reason = self.broken_series.get(text(volume[0].header, "SeriesInstanceUID"))
+        if reason and len(volume) > 1:
+            raise InputError(f"Another file of its series was refused, so B-scans may be missing. {reason}")
+
+    def _raw_data(self) -> Iterator[Skipped]:
+        """A Cirrus sends Raw Data beside each OPT. It matters only where that OPT is missing."""
+        covered = {
+            (text(scan.header, "StudyInstanceUID"), eye) for scan in self.scans for eye in (scan.eye, None)
+        }
+        for path, study, eye in self.raw_data:
+            if study and (study, eye) in covered:
+                yield Skipped(
+                    path, "It is Raw Data Storage, the maker's private format; the study's OPT is used."
+                )
+            else:
+                yield Skipped(path, dicom_kinds.RAW_DATA, refused=True)
+
+    def _unreadable(self, error: OSError) -> None:
+        self.skipped.append(
+            Skipped(Path(error.filename), f"It cannot be read: {error.strerror}.", refused=True)
+        )
+
+    def _look(self, paths: Sequence[Path], neighbours: Sequence[Path]) -> None:
+        """Sort the files of one folder."""
+        exports = []
+        profile = self.profiles.for_exports()
+        for path in paths:
+            try:
+                if not path.is_file():
+                    self.skipped.append(Skipped(path, "It is no ordinary file."))
+                elif dicom_file.is_dicom(path):
+                    self._look_at_dicom(path)
+                elif path.suffix.lower() in (".img", ".bin", ".txt") and (
+                    kind := cirrus.companion_kind(path, profile)
+                ):
+                    self.skipped.append(Skipped(path, f"It holds {kind}, not a structural cube."))
+                elif path.suffix.lower() == ".img":
+                    exports.append(path)
+                else:
+                    self.skipped.append(_other_file(path))
+            except InputError as error:
+                self.skipped.append(Skipped(path, str(error), refused=True))
+            except OSError as error:
+                self.skipped.append(Skipped(path, f"It cannot be read: {error.strerror}.", refused=True))
+        if exports:
+            named = [path for path in neighbours if path.suffix.lower() in (".img", ".bin", ".txt")]
+            for outcome in cirrus.find_exports(exports, named, self.options, self.profiles):
+                if isinstance(outcome, Skipped):
+                    self.skipped.append(outcome)
+                else:
+                    self.scans.append(outcome)
+
+    def _look_at_dicom(self, path: Path) -> None:
+        try:
+            with dicom_file.open_dicom(path) as file:
+                header = file.header
+                if dicom_kinds.is_oct_raw_data(header):
+                    eye = eye_named(text(header, "ImageLaterality") or text(header, "Laterality"))
+                    self.raw_data.append((path, text(header, "StudyInstanceUID"), eye))
+                elif reason := dicom_kinds.companion_reason(header):
+                    self.skipped.append(Skipped(path, reason))
+                else:
+                    self.opt.append(opt_files.describe_opt(path, file))
+        except InputError as error:
+            if series := dicom_file.series_of(path):
+                self.broken_series[series] = str(error)
+            raise
+
+
+def _other_file(path: Path) -> Skipped:
+    suffix = path.suffix.lower()
+    if suffix in (".dcm", ".dicom"):
+        fault = "lacks the DICM mark of a DICOM file" if path.stat().st_size else "is empty"
+        return Skipped(path, f"It {fault}. Copy or export it again.", refused=True)
+    if maker := _PRIVATE_FORMATS.get(suffix):
+        return Skipped(path, f"It is in {maker}'s own format. Export the scan as DICOM OPT.", refused=True)
+    if suffix in _PICTURES:
+        return Skipped(path, "It is a picture, not an OCT cube.")
+    if suffix == ".zip":
+        return Skipped(path, "It is a ZIP archive. Unpack it if it holds scans.")
+    return Skipped(path, "It is neither DICOM nor a Cirrus .img export.")

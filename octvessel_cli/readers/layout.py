@@ -1,0 +1,81 @@
+"""From frames as stored to a cube in the package's axis convention."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from octvessel_cli.readers.model import FoundScan
+from octvessel_cli.readers.profiles import Profile
+from octvessel_cli.readers.upright import is_upside_down
+from octvessel_cli.scan import Scan, Source, Spacing, StoredFrames
+
+
+@dataclass(frozen=True)
+class Layout:
+    order: tuple[int, ...]
+    """For each B-scan, the index of its stored frame."""
+    origin: str
+    """What the orientation was taken from."""
+    assumed: bool
+    reverse_depth: bool = False
+    reverse_ascans: bool = False
+    vertical: bool = False
+    """The B-scans run down the fundus, so the two en-face axes change places last of all."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def from_profile(cls, order: Iterable[int], profile: Profile) -> "Layout":
+        return cls(
+            order=tuple(order)[:: -1 if profile.reverse_bscans else 1],
+            origin=f"profile {profile.name}",
+            assumed=True,
+            reverse_depth=profile.reverse_depth,
+            reverse_ascans=profile.reverse_ascans,
+            notes=("The orientation is assumed; --flip-vertical swaps superior and inferior.",),
+        )
+
+    def flipped_vertically(self) -> "Layout":
+        noted = replace(
+            self, assumed=True, notes=(*self.notes, "Superior and inferior were swapped on request.")
+        )
+        if self.vertical:
+            return replace(noted, reverse_ascans=not self.reverse_ascans)
+        return replace(noted, order=self.order[::-1])
+
+    def shape(self, stored: tuple[int, int, int]) -> tuple[int, int, int]:
+        return stored[::-1] if self.vertical else stored
+
+    def spacing(self, stored: Spacing) -> Spacing:
+        return Spacing(stored.ascan_um, stored.depth_um, stored.bscan_um) if self.vertical else stored
+
+    def assemble(
+        self, frames: Iterable[np.ndarray], shape: tuple[int, int, int], dtype: np.dtype
+    ) -> np.ndarray:
+        """Copy each frame, in stored order, straight to its place. `shape` is the finished cube's."""
+        voxels = np.empty(shape, dtype)
+        target = voxels.transpose(2, 1, 0) if self.vertical else voxels
+        target = target[:, :: -1 if self.reverse_depth else 1, :: -1 if self.reverse_ascans else 1]
+        for place, frame in zip(np.argsort(self.order), frames, strict=True):
+            target[place] = frame
+        return voxels
+
+
+def finish(found: FoundScan, voxels: np.ndarray, source: Source, notes: Iterable[str] = ()) -> Scan:
+    """Turn the cube over if it needs it, and fill in the checksum of `source`."""
+    notes = list(notes)
+    stored: StoredFrames | None = source.stored
+    if is_upside_down(voxels, found.spacing):
+        for bscan in voxels:
+            bscan[:] = bscan[::-1]
+        notes.append("The cube was upside down in depth, and was turned over.")
+        stored = stored and replace(stored, depth_reversed=not stored.depth_reversed)
+    return Scan(
+        voxels=voxels,
+        spacing=found.spacing,
+        eye=found.eye,
+        date=found.date,
+        provenance=replace(found.provenance, notes=(*found.provenance.notes, *notes)),
+        source=replace(source, checksum=hashlib.sha256(voxels.data).hexdigest(), stored=stored),
+    )

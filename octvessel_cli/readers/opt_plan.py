@@ -1,0 +1,174 @@
+"""The order, orientation and spacing of an OPT volume, from its headers alone."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from octvessel_cli.errors import InputError
+from octvessel_cli.readers import checks
+from octvessel_cli.readers.dicom_file import text
+from octvessel_cli.readers.layout import Layout
+from octvessel_cli.readers.opt_files import Frame, OptFile, file_number
+from octvessel_cli.readers.opt_geometry import (
+    Raster,
+    by_cosines_alone,
+    by_localizer,
+    by_position,
+    missing_bscans,
+)
+from octvessel_cli.readers.options import ReadOptions
+from octvessel_cli.readers.profiles import Profile
+from octvessel_cli.scan import Spacing
+
+_SAME_SPACING = 0.01
+
+
+@dataclass(frozen=True)
+class Plan:
+    layout: Layout
+    spacing: Spacing
+    """Along the stored axes."""
+    spacing_from: str
+    as_stored: bool
+    """Whether the file's own layout and spacing are the ones used."""
+    notes: tuple[str, ...]
+
+
+def plan_volume(
+    files: Sequence[OptFile], shape: tuple[int, int, int], options: ReadOptions, profile: Profile
+) -> Plan:
+    frames = [frame for file in files for frame in file.frames]
+    numbered = _by_number(frames)
+    lines = by_localizer(frames) if profile.trust_geometry else None
+    positions = by_position(frames, numbered) if profile.trust_geometry else None
+    notes = []
+    if raster := positions or lines:
+        raster.check_even()
+    _check_complete(files, frames, placed=raster is not None)
+    if positions and not checks.believable_lateral(1000 * positions.step, shape[0]):
+        notes.append("The distance between its positions is not believable, so they gave only the order.")
+        positions = replace(positions, assumed=True)
+
+    layout = _layout(frames, numbered, lines, positions, profile)
+    if options.flip_vertical:
+        layout = layout.flipped_vertically()
+
+    given = checks.given_spacing(shape, options, profile)
+    try:
+        own = _own_spacing(frames, shape, lines, positions, profile)
+    except InputError:
+        if given is None:
+            raise
+        return Plan(layout, *given, as_stored=False, notes=(*notes, "The file has no believable spacing."))
+    as_stored = profile.trust_geometry and not (layout.vertical or profile.restore_frames or notes)
+    if given and not _alike(given[0], own[0]):
+        notes.append(f"The file's own spacing was replaced by {given[1]}.")
+        return Plan(layout, *given, as_stored=False, notes=tuple(notes))
+    return Plan(layout, *own, as_stored=as_stored, notes=tuple(notes))
+
+
+def _by_number(frames: Sequence[Frame]) -> list[int]:
+    numbers = [frame.stack_position for frame in frames]
+    if None in numbers or len(set(numbers)) < len(numbers):
+        return list(range(len(frames)))
+    return sorted(range(len(frames)), key=lambda index: numbers[index] or 0)
+
+
+def _check_complete(files: Sequence[OptFile], frames: Sequence[Frame], *, placed: bool) -> None:
+    """Find missing and repeated B-scans by their numbers. `placed`: geometry has shown them to be even."""
+    header = files[0].header
+    total = text(header, "InConcatenationTotalNumber")
+    if total.isdecimal() and int(total) > len(files):
+        raise missing_bscans(f"it was stored as {total} files, and {len(files)} came")
+    numbers = sorted(frame.stack_position for frame in frames if frame.stack_position is not None)
+    if len(numbers) == len(frames) and len(set(numbers)) > 1:
+        what = "in-stack position numbers"
+        if len(files) > 1 and numbers[0] > 1:
+            raise missing_bscans(f"its {what} start at {numbers[0]}")
+    elif len(files) > 1:
+        what = "instance numbers"
+        numbers = sorted(file_number(file) or 0 for file in files)
+    else:
+        return
+    gaps = np.diff(numbers)
+    if not placed and gaps.min() == 0:
+        raise InputError(
+            f"Two frames lie at the same position: its {what} repeat, and it has no geometry to order them by. "
+            "Export one volume, with each B-scan once."
+        )
+    if not placed and gaps.max() > 1:
+        raise missing_bscans(f"its {what} jump after {numbers[gaps.argmax()]}")
+
+
+def _layout(
+    frames: Sequence[Frame],
+    numbered: list[int],
+    lines: Raster | None,
+    positions: Raster | None,
+    profile: Profile,
+) -> Layout:
+    patient = positions.layout(numbered) if positions and positions.along is not None else None
+    if lines:
+        # Patient coordinates are often nominal, while a line on the localizer is what the scanner shows.
+        layout = lines.layout(numbered)
+        layout = replace(layout, reverse_depth=patient.reverse_depth if patient else profile.reverse_depth)
+        if patient and _directions(patient) != _directions(layout):
+            note = (
+                "Its localizer lines and its positions disagree on the orientation; the lines were followed."
+            )
+            return replace(layout, assumed=True, notes=(*layout.notes, note))
+        return layout
+    if patient:
+        return patient
+    layout = Layout.from_profile(positions.order(numbered) if positions else numbered, profile)
+    return by_cosines_alone(frames, layout) if profile.trust_geometry else layout
+
+
+def _directions(layout: Layout) -> tuple[object, ...]:
+    return layout.order, layout.reverse_ascans, layout.vertical
+
+
+def _own_spacing(
+    frames: Sequence[Frame],
+    shape: tuple[int, int, int],
+    lines: Raster | None,
+    positions: Raster | None,
+    profile: Profile,
+) -> tuple[Spacing, str]:
+    bscans, depth, ascans = shape
+    if not profile.trust_spacing:
+        raise InputError(
+            f"Its spacing is a placeholder, and is not believed (profile {profile.name}). {checks.ASK_FOR_SIZE}"
+        )
+    stated = 1000 * np.array([frame.pixel_spacing for frame in frames if frame.pixel_spacing])
+    if not len(stated):
+        raise InputError(f"It has no pixel spacing. {checks.ASK_FOR_SIZE}")
+    depth_um, ascan_um = map(float, np.median(stated, axis=0))
+    if not (checks.believable_depth(depth_um, depth) and checks.believable_lateral(ascan_um, ascans)):
+        raise InputError(
+            f"Its pixel spacing, {depth_um:g} µm in depth and {ascan_um:g} µm along a B-scan, is not "
+            f"believable for a retinal scan. {checks.ASK_FOR_SIZE}"
+        )
+    if not np.allclose(stated, (depth_um, ascan_um), rtol=2 * _SAME_SPACING):
+        raise InputError(f"Its pixel spacing differs from frame to frame. {checks.ASK_FOR_SIZE}")
+
+    first = frames[0]
+    candidates = {
+        "positions": positions and 1000 * positions.step,
+        "SpacingBetweenSlices": first.between_slices and 1000 * abs(first.between_slices[0]),
+        "localizer lines": lines and lines.step * (ascans - 1) * ascan_um / lines.length,
+        "SliceThickness": first.thickness and 1000 * first.thickness[0],
+    }
+    for origin, bscan_um in candidates.items():
+        if isinstance(bscan_um, float) and checks.believable_lateral(bscan_um, bscans):
+            # Rounding takes off the dust of floating point, so that equal spacings compare equal.
+            spacing = Spacing(*(round(step, 6) for step in (bscan_um, depth_um, ascan_um)))
+            return spacing, f"PixelSpacing and {origin}"
+    raise InputError(f"It gives no believable distance between its B-scans. {checks.ASK_FOR_SIZE}")
+
+
+def _alike(one: Spacing, other: Spacing) -> bool:
+    pairs = zip((*one.enface_um, one.depth_um), (*other.enface_um, other.depth_um), strict=True)
+    return all(math.isclose(a, b, rel_tol=1e-4) for a, b in pairs)

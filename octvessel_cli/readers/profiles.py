@@ -1,0 +1,137 @@
+"""Device profiles: what differs by scanner, as TOML data."""
+
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+from pydicom.datadict import tag_for_keyword
+
+from octvessel_cli.errors import UsageError
+from octvessel_cli.shipped import DICOM_PROFILES
+
+Lookup = Callable[[str], str]
+"""The text of the attribute with this DICOM keyword; empty where it is absent."""
+
+
+def _known_keyword(keyword: str) -> str:
+    if tag_for_keyword(keyword) is None:
+        raise ValueError("not a DICOM keyword, such as Manufacturer or ManufacturerModelName")
+    return keyword
+
+
+Keyword = Annotated[str, AfterValidator(_known_keyword)]
+SizeMm = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Export(_Table):
+    """A kind of headerless export."""
+
+    scan_type: Annotated[str, Field(pattern=r"[A-Za-z0-9]", max_length=64)]
+    shape: tuple[PositiveInt, PositiveInt, PositiveInt] | None = None
+    size_mm: SizeMm | None = None
+    known_by_bytes: bool = False
+    model: Annotated[str, Field(max_length=64)] = "CIRRUS HD-OCT"
+    refuse: str | None = None
+
+    @model_validator(mode="after")
+    def _read_or_refused(self) -> Self:
+        if (self.shape is None) == (self.refuse is None):
+            raise ValueError("give either shape or refuse")
+        return self
+
+
+class Profile(_Table):
+    """The keys are explained in ``dicom_profiles/devices/standard.toml`` and ``cirrus-img.toml``."""
+
+    name: str = "custom"
+    match: tuple[dict[Keyword, str], ...] = ()
+    trust_geometry: bool = True
+    trust_spacing: bool = True
+    reverse_bscans: bool = False
+    reverse_depth: bool = False
+    reverse_ascans: bool = False
+    restore_frames: bool = False
+    size_mm: SizeMm | None = None
+    companions: dict[str, str] = {}
+    exports: tuple[Export, ...] = ()
+
+    def matches(self, lookup: Lookup) -> bool:
+        return any(
+            all(fnmatchcase(lookup(keyword).lower(), pattern.lower()) for keyword, pattern in signs.items())
+            for signs in self.match
+        )
+
+    def over(self, base: "Profile") -> "Profile":
+        """`base`, with the keys that this profile sets."""
+        changes = {key: getattr(self, key) for key in self.model_fields_set}
+        changes |= {
+            "name": self.name,
+            "exports": self.exports + base.exports,
+            "companions": base.companions | self.companions,
+        }
+        return base.model_copy(update=changes)
+
+
+def load_profile(path: Path) -> Profile:
+    """Read a profile, or raise `UsageError` naming the key or line at fault."""
+    try:
+        return Profile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise UsageError(f"The profile {path} cannot be read: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"The profile {path} is not TOML in UTF-8: {error}.") from error
+    except ValidationError as error:
+        faults = (
+            f"{'.'.join(str(part) for part in fault['loc'] if part != '[key]')}: "
+            + ("no such key" if fault["type"] == "extra_forbidden" else fault["msg"])
+            for fault in error.errors()
+        )
+        raise UsageError(f"The profile {path} is wrong at {'; '.join(faults)}.") from error
+
+
+@cache
+def _shipped() -> dict[str, Profile]:
+    profiles = {path.stem: load_profile(path) for path in sorted((DICOM_PROFILES / "devices").glob("*.toml"))}
+    return {name: profile.over(profiles["standard"]) for name, profile in profiles.items()}
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """The shipped profiles, under the user's own."""
+
+    own: Profile | None = None
+
+    def for_dicom(self, lookup: Lookup) -> Profile:
+        matching = (profile for profile in _shipped().values() if profile.matches(lookup))
+        shipped = next(matching, _shipped()["standard"])
+        if self.own and (not self.own.match or self.own.matches(lookup)):
+            return self.own.over(shipped)
+        return shipped
+
+    def for_exports(self) -> Profile:
+        """An export has no header to match, so a profile with ``match`` is for DICOM only."""
+        shipped = _shipped()["cirrus-img"]
+        return self.own.over(shipped) if self.own and not self.own.match else shipped
+
+    def notes(self, used: Profile) -> list[str]:
+        if self.own and used.name != self.own.name:
+            return [f"The given profile does not match this scan, which was read as {used.name}."]
+        return []
