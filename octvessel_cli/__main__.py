@@ -1,0 +1,4 @@
+from octvessel_cli.commands.app import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""The ``octvessel`` command. Command modules import what is heavy only once they run."""
+
+import logging
+import warnings
+from typing import Annotated
+
+import typer
+
+from octvessel_cli.commands.convert import convert
+from octvessel_cli.commands.failures import reporting_failures
+from octvessel_cli.commands.inspect import inspect
+from octvessel_cli.commands.run import run
+from octvessel_cli.version import __version__
+
+COMMANDS = [
+    run,
+    inspect,
+    convert,
+]
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode="rich",
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in COMMANDS:
+    app.command()(reporting_failures()(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"octvessel {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find the retinal vessels in an OCT scan of the optic nerve head. Research use only.
+
+    Examples:
+      octvessel demo
+      octvessel inspect study/
+      octvessel run scan.dcm --out result
+      octvessel run scan.dcm --out seg.dcm
+
+    Exit codes:
+      0 done, 1 could not finish, 2 wrong usage, 3 input refused, 4 quality fail
+    """
+
+
+def main() -> None:
+    log = logging.getLogger("octvessel_cli")
+    log.addHandler(logging.StreamHandler())
+    # Their warnings about a file's harmless faults quote its values, which may identify the patient.
+    warnings.filterwarnings("ignore", module=r"pydicom|highdicom")
+    app(prog_name="octvessel")

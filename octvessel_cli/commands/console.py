@@ -1,0 +1,35 @@
+"""Results go to standard output; progress and errors go to standard error. Text is never read as markup."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+
+def say(text: str) -> None:
+    _write(text, sys.stdout)
+
+
+def note(text: str) -> None:
+    _write(text, sys.stderr)
+
+
+@contextmanager
+def progress(prefix: str = "") -> Iterator[Callable[[str], None]]:
+    """Give a function that names the stage now running: beside a spinner on a terminal, or else on a line."""
+    if not sys.stderr.isatty():
+        yield lambda stage: note(f"{prefix}{stage} ...")
+        return
+
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("") as status:
+        yield lambda stage: status.update(Text(f"{prefix}{stage} ..."))
+
+
+def _write(text: str, stream: TextIO) -> None:
+    text = "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text)
+    encoding = stream.encoding or "utf-8"  # a console's code page may lack a letter of a path, or µ
+    stream.write(text.encode(encoding, "replace").decode(encoding) + "\n")
+    stream.flush()

@@ -1,0 +1,115 @@
+"""``octvessel run``."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from octvessel_cli.commands import reading
+from octvessel_cli.errors import UsageError
+from octvessel_cli.results.layout import Export
+
+
+class Device(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+_PANEL = "Analysis"
+
+ModelOption = Annotated[
+    str | None,
+    typer.Option(
+        "--model", metavar="NAME|FILE", help="A shipped vessel model, or your own.", rich_help_panel=_PANEL
+    ),
+]
+DeviceOption = Annotated[
+    Device,
+    typer.Option("--device", case_sensitive=False, help="Where the network runs.", rich_help_panel=_PANEL),
+]
+ThresholdOption = Annotated[
+    float | None,
+    typer.Option(
+        "--threshold",
+        metavar="0..1",
+        help="The probability above which a pixel is vessel, in place of the model's own rule.",
+        rich_help_panel=_PANEL,
+    ),
+]
+
+
+def run(
+    scan: Annotated[
+        Path, typer.Argument(metavar="SCAN", help="A DICOM OPT file, a Cirrus .img export, or a folder.")
+    ],
+    out: Annotated[
+        Path,
+        typer.Option(
+            "--out",
+            "-o",
+            metavar="DIR|FILE.dcm",
+            help="A new result folder, or a file for just the Segmentation.",
+        ),
+    ],
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an earlier result, and never anything else.")
+    ] = False,
+    export: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--export",
+            metavar="ply,nifti",
+            help="Add the vessels' mesh as PLY, or the volume and its vessels as NIfTI.",
+        ),
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print a line of JSON for each scan, in place of the summary.")
+    ] = False,
+    model: ModelOption = None,
+    device: DeviceOption = Device.AUTO,
+    threshold: ThresholdOption = None,
+    size_mm: reading.SizeMm = None,
+    eye: reading.EyeOption = None,
+    date_order: reading.DateOrderOption = None,
+    flip_vertical: reading.FlipVertical = False,
+    profile: reading.ProfileOption = None,
+) -> None:
+    """Find the vessels in a scan, and write them as DICOM with pictures and a report.
+
+    Several scans in one folder, such as both eyes, get a subfolder each.
+
+    Examples:
+      octvessel run scan.dcm --out result
+      octvessel run scan.dcm --out seg.dcm
+      octvessel run study/ --out results --export ply,nifti
+      octvessel run scan.dcm --out result --size-mm 6x6x2 --eye R
+    """
+    if threshold is not None and not 0 < threshold < 1:
+        raise UsageError(f"--threshold takes a probability between 0 and 1, such as 0.5; not {threshold:g}.")
+    options = reading.read_options(size_mm, eye, date_order, flip_vertical, profile)
+    exports = _parse_exports(export or [])
+
+    from octvessel_cli.commands.job import Job, run_job
+
+    job = Job(
+        scan,
+        out,
+        overwrite=overwrite,
+        exports=exports,
+        as_json=as_json,
+        model=model,
+        device=device.value,
+        threshold=threshold,
+        reading=options,
+    )
+    raise typer.Exit(run_job(job))
+
+
+def _parse_exports(given: list[str]) -> frozenset[Export]:
+    words = " ".join(given).lower().replace(",", " ").split()
+    try:
+        return frozenset(Export(word) for word in words)
+    except ValueError:
+        raise UsageError(f"--export takes {', '.join(Export)} or both; not {','.join(words)!r}.") from None

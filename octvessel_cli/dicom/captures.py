@@ -1,0 +1,53 @@
+"""Pictures as Secondary Capture, which every viewer shows."""
+
+from dataclasses import dataclass
+
+import highdicom as hd
+import numpy as np
+from pydicom import Dataset
+
+from octvessel_cli.dicom.common import instance_reference
+from octvessel_cli.dicom.filing import Filing, Series
+from octvessel_cli.dicom.geometry import decimals
+from octvessel_cli.dicom.reference import Reference
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where an en-face picture lies on the scan, in voxels: B-scan, then A-scan."""
+
+    first_pixel: tuple[float, float] = (0.0, 0.0)
+    pixel_size: tuple[float, float] = (1.0, 1.0)
+
+
+def capture(pixels: np.ndarray, title: str, filing: Filing, series: Series, number: int = 1) -> Dataset:
+    """A uint8 picture, grey ``[row, column]`` or RGB ``[row, column, 3]``."""
+    image = hd.sc.SCImage(
+        pixel_array=pixels,
+        photometric_interpretation="RGB" if pixels.ndim == 3 else "MONOCHROME2",
+        bits_allocated=8,
+        coordinate_system="PATIENT",
+        patient_orientation=("L", "F"),
+        study_instance_uid=filing.header.StudyInstanceUID,
+        **filing.identity(series, number),
+    )
+    image.ConversionType = "WSD"
+    image.BurnedInAnnotation = "NO"  # which is about identifying text, and ours names no patient
+    image.DerivationDescription = title
+    if filing.eye is None:
+        image.Laterality = None
+    return filing.finish(image, title)
+
+
+def place(image: Dataset, reference: Reference, placement: Placement) -> Dataset:
+    """Lay an en-face capture on top of its scan, so that viewers can measure it and open a Segmentation."""
+    geometry = reference.geometry
+    bscan, ascan = placement.first_pixel
+    image.FrameOfReferenceUID = geometry.frame_of_reference
+    image.PositionReferenceIndicator = None
+    image.ImageOrientationPatient = decimals(geometry.axes[[2, 0]].flat)
+    image.ImagePositionPatient = decimals(geometry.to_patient(np.array([bscan, 0, ascan])))
+    image.PixelSpacing = decimals(geometry.spacing_mm[[0, 2]] * placement.pixel_size)
+    image.SliceThickness = decimals(geometry.spacing_mm[[1]])
+    image.SourceImageSequence = [instance_reference(instance) for instance in reference.stored.instances]
+    return image

@@ -1,0 +1,65 @@
+"""What every object that we write has in common."""
+
+import struct
+from pathlib import Path
+from typing import Any
+
+import pydicom
+from pydicom import Dataset
+from pydicom.dataset import FileMetaDataset
+from pydicom.errors import InvalidDicomError
+from pydicom.filereader import read_file_meta_info
+from pydicom.uid import ExplicitVRLittleEndian, OphthalmicTomographyImageStorage
+
+from octvessel_cli.dicom.uids import IMPLEMENTATION_UID
+from octvessel_cli.version import __version__
+
+MAKER = "octvessel"
+PLACEHOLDER_DATE = "19000101"
+PLACEHOLDER_TIME = "000000"
+PLACEHOLDER_SERIAL = "0"
+
+
+def item(**attributes: Any) -> Dataset:
+    """A dataset from keywords and values."""
+    dataset = Dataset()
+    for keyword, value in attributes.items():
+        setattr(dataset, keyword, value)
+    return dataset
+
+
+def code(value: str, scheme: str, meaning: str) -> Dataset:
+    return item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)
+
+
+def instance_reference(instance: Dataset) -> Dataset:
+    """An item that refers to one of a scan's files."""
+    return item(
+        ReferencedSOPClassUID=OphthalmicTomographyImageStorage,
+        ReferencedSOPInstanceUID=instance.SOPInstanceUID,
+    )
+
+
+def save(dataset: Dataset, path: Path) -> None:
+    """Write `dataset` as a DICOM file that is marked as ours."""
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    dataset.file_meta.ImplementationClassUID = IMPLEMENTATION_UID
+    dataset.file_meta.ImplementationVersionName = f"{MAKER} {__version__}"[:16]
+    try:
+        pydicom.dcmwrite(path, dataset, enforce_file_format=True)
+    except OSError as error:
+        # pydicom raises it again for each enclosing tag, with a traceback for a message and no errno.
+        while isinstance(error.__cause__, OSError):
+            error = error.__cause__
+        raise error from None
+
+
+def own_instance_uid(path: Path, sop_class: str) -> str | None:
+    """The UID of the object at `path`, if it is of that class and we wrote it."""
+    try:
+        meta = read_file_meta_info(path)
+    except (InvalidDicomError, EOFError, struct.error):
+        return None
+    ours = meta.get("ImplementationClassUID") == IMPLEMENTATION_UID
+    return meta.MediaStorageSOPInstanceUID if ours and meta.MediaStorageSOPClassUID == sop_class else None

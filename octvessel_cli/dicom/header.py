@@ -1,0 +1,58 @@
+"""The attributes that all objects from one scan share, with what the source lacks derived or left empty."""
+
+import hashlib
+
+from pydicom import Dataset
+
+from octvessel_cli.dicom.common import PLACEHOLDER_DATE, PLACEHOLDER_TIME
+from octvessel_cli.dicom.patient import copy_attributes, copy_patient_and_study
+from octvessel_cli.dicom.uids import derive_uid
+from octvessel_cli.readers.cirrus_names import date_readings
+from octvessel_cli.scan import Scan
+
+_PATIENT = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate")
+_LOSSY = ("LossyImageCompression", "LossyImageCompressionRatio", "LossyImageCompressionMethod")
+
+
+def source_checksum(scan: Scan) -> str:
+    """SHA-256 of the voxels as read."""
+    return scan.source.checksum if scan.source else hashlib.sha256(scan.voxels.data).hexdigest()
+
+
+def shared_header(scan: Scan) -> Dataset:
+    """Patient, study, eye, any lossy compression, and the content date and time.
+
+    The content date is the scan's and not the clock's, so that a repeat has the same bytes.
+    """
+    source = scan.source.header if scan.source else Dataset()
+    header = Dataset()
+    copy_patient_and_study(source, header)
+    date = scan.date.strftime("%Y%m%d") if scan.date else None
+    if "StudyInstanceUID" not in header:
+        # The scans of a visit must agree on their study's attributes, and each has a time of its own.
+        header.StudyDate, header.StudyTime = date, None
+        header.StudyInstanceUID = _derive_study_uid(header, scan)
+    header.ContentDate = date or PLACEHOLDER_DATE
+    header.ContentTime = _time_of_day(source) if date else PLACEHOLDER_TIME
+    if scan.eye:
+        header.ImageLaterality = scan.eye.value
+    header.LossyImageCompression = "00"
+    if source.get("LossyImageCompression") == "01":
+        copy_attributes(source, header, _LOSSY)
+    return header
+
+
+def _derive_study_uid(header: Dataset, scan: Scan) -> str:
+    """One study for a patient's scans of one day. With either unknown, the scan is a study of its own."""
+    spelled = scan.source.visit if scan.source else ""
+    day = scan.date or (spelled if date_readings(spelled) else None)  # 3-4-2020 is one day, whichever
+    patient = [str(header.get(keyword) or "") for keyword in _PATIENT]
+    return derive_uid("study", patient, day, None if header.PatientID and day else source_checksum(scan))
+
+
+def _time_of_day(source: Dataset) -> str:
+    keywords = ("AcquisitionTime", "ContentTime", "SeriesTime", "StudyTime")
+    valid = Dataset()
+    copy_attributes(source, valid, ("AcquisitionDateTime", *keywords))
+    times = [str(valid.get("AcquisitionDateTime", ""))[8:14], *(str(valid.get(key, "")) for key in keywords)]
+    return next((time for time in times if time[:2].isdigit()), PLACEHOLDER_TIME)

@@ -1,0 +1,138 @@
+"""The vessels as BINARY Segmentations: in 3-D on the scan's own frames, and in 2-D on an en-face capture."""
+
+from collections.abc import Iterable
+
+import highdicom as hd
+import numpy as np
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.uid import OphthalmicTomographyImageStorage
+
+from octvessel_cli.analysis import ModelIdentity
+from octvessel_cli.dicom.common import MAKER, instance_reference, item
+from octvessel_cli.dicom.filing import Filing, Series
+from octvessel_cli.dicom.geometry import decimals
+from octvessel_cli.dicom.patient import copy_patient_and_study
+from octvessel_cli.dicom.reference import Reference
+from octvessel_cli.version import __version__
+from octvessel_cli.wording import RESEARCH_ONLY
+
+VESSEL_COLOUR = (230, 159, 0)
+
+
+def volume_segmentation(
+    mask: np.ndarray, model: ModelIdentity, filing: Filing, reference: Reference
+) -> Dataset:
+    """`mask`, in the axes of the scan as read, as a frame for each source frame, laid out as that one is.
+
+    highdicom takes only one multi-frame source, with full geometry, and packs bits slowly. So it builds the
+    header on a stand-in with tiny frames, and the real references and bits are put in afterwards.
+    """
+    stored = reference.stored
+    blank = np.zeros((len(mask), 1, 8), np.uint8)
+    segmentation = _segmentation(_stand_in(reference, blank.shape), blank, model, filing, Series.VESSELS)
+
+    order = []
+    for frame in segmentation.PerFrameFunctionalGroupsSequence:  # highdicom has sorted them in space
+        source = frame.DerivationImageSequence[0].SourceImageSequence[0]
+        bscan = source.ReferencedFrameNumber - 1
+        index, source.ReferencedFrameNumber = stored.frames[bscan]
+        source.update(instance_reference(stored.instances[index]))
+        order.append(bscan)
+    segmentation.SourceImageSequence = [instance_reference(instance) for instance in stored.instances]
+    segmentation.ReferencedSeriesSequence = _by_series(stored.instances)
+
+    as_stored = mask[:, :: -1 if stored.depth_reversed else 1, :: -1 if stored.ascans_reversed else 1]
+    _set_frames(segmentation, as_stored, order)
+    return filing.finish(segmentation, "Retinal vessels in 3-D")
+
+
+def enface_segmentation(mask: np.ndarray, model: ModelIdentity, filing: Filing, image: Dataset) -> Dataset:
+    """`mask`, ``[B-scan, A-scan]``, on a placed capture of the same size."""
+    source = _anonymous(image.StudyInstanceUID)
+    for keyword in (
+        *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "Rows", "Columns", "FrameOfReferenceUID"),
+        *("ImageOrientationPatient", "ImagePositionPatient", "PixelSpacing", "SliceThickness"),
+    ):
+        source.add(image[keyword])
+    segmentation = _segmentation(source, mask, model, filing, Series.ENFACE_VESSELS)
+    _set_frames(segmentation, mask[np.newaxis], [0])  # highdicom pads an odd length with set bits
+    return filing.finish(segmentation, "Retinal vessels en face")
+
+
+def _segmentation(
+    source: Dataset, mask: np.ndarray, model: ModelIdentity, filing: Filing, series: Series
+) -> Dataset:
+    vessels = hd.seg.SegmentDescription(
+        segment_number=1,
+        segment_label="Retinal vessels",
+        segmented_property_category=codes.SCT.AnatomicalStructure,
+        segmented_property_type=codes.SCT.BloodVessel,
+        anatomic_regions=[codes.SCT.Retina],
+        algorithm_type="AUTOMATIC",
+        algorithm_identification=hd.AlgorithmIdentificationSequence(
+            name=MAKER,
+            family=codes.DCM.ArtificialIntelligence,
+            version=__version__,
+            parameters={"model checksum": model.checksum},
+        ),
+        display_color=hd.color.CIELabColor.from_rgb(*VESSEL_COLOUR),
+    )
+    built = hd.seg.Segmentation(
+        source_images=[source],
+        pixel_array=mask,
+        segmentation_type="BINARY",
+        segment_descriptions=[vessels],
+        content_label="VESSELS",
+        content_description=f"Retinal vessels. {RESEARCH_ONLY}.",
+        omit_empty_frames=False,
+        **filing.identity(series),
+    )
+    plain = Dataset()  # without highdicom's frame index, which the changes that follow would outdate
+    plain.update(built)
+    return plain
+
+
+def _anonymous(study_uid: str) -> Dataset:
+    source = Dataset()
+    copy_patient_and_study(Dataset(), source)
+    source.StudyInstanceUID = study_uid
+    return source
+
+
+def _stand_in(reference: Reference, shape: tuple[int, ...]) -> Dataset:
+    first, geometry = reference.stored.instances[0], reference.geometry
+    source = _anonymous(first.StudyInstanceUID)
+    source.SOPClassUID = OphthalmicTomographyImageStorage
+    source.add(first["SOPInstanceUID"])
+    source.add(first["SeriesInstanceUID"])
+    source.FrameOfReferenceUID = geometry.frame_of_reference
+    source.NumberOfFrames, source.Rows, source.Columns = shape
+    measures = item(
+        PixelSpacing=decimals(geometry.spacing_mm[1:]),
+        SliceThickness=decimals(geometry.spacing_mm[:1]),
+        SpacingBetweenSlices=decimals(geometry.spacing_mm[:1]),
+    )
+    orientation = item(ImageOrientationPatient=decimals(geometry.orientation.flat))
+    source.SharedFunctionalGroupsSequence = [
+        item(PixelMeasuresSequence=[measures], PlaneOrientationSequence=[orientation])
+    ]
+    source.PerFrameFunctionalGroupsSequence = [
+        item(PlanePositionSequence=[item(ImagePositionPatient=decimals(position))])
+        for position in geometry.positions
+    ]
+    return source
+
+
+def _by_series(instances: Iterable[Dataset]) -> list[Dataset]:
+    members: dict[str, list[Dataset]] = {}
+    for instance in instances:
+        members.setdefault(instance.SeriesInstanceUID, []).append(instance_reference(instance))
+    return [item(SeriesInstanceUID=uid, ReferencedInstanceSequence=each) for uid, each in members.items()]
+
+
+def _set_frames(segmentation: Dataset, frames: np.ndarray, order: list[int]) -> None:
+    segmentation.Rows, segmentation.Columns = frames.shape[1:]
+    # Frames follow each other bit by bit, so eight of any size end on a whole byte.
+    groups = (order[start : start + 8] for start in range(0, len(order), 8))
+    segmentation.PixelData = b"".join(np.packbits(frames[group], bitorder="little") for group in groups)
