@@ -106,7 +106,8 @@ def _lines(inventory: Inventory, root: Path) -> Iterator[str]:
     companions = [entry for entry in inventory.skipped if not entry.refused]
     yield from _skipped_lines("refused", inventory.refused, root)
     yield from _skipped_lines("skip", companions, root)
-    yield f"Usable scans: {len(inventory.scans)}. Files refused: {len(inventory.refused)}. Skipped: {len(companions)}."
+    used, refused = len(inventory.scans), len(inventory.refused)
+    yield f"Usable scans: {used}. Files refused: {refused}. Files skipped: {len(companions)}."
 
 
 def _skipped_lines(label: str, entries: list[Skipped], root: Path) -> Iterator[str]:

@@ -38,7 +38,7 @@ def companion_kind(path: Path, profile: Profile) -> str | None:
 def find_exports(
     paths: Sequence[Path], neighbours: Sequence[Path], options: ReadOptions, profiles: Profiles
 ) -> Iterator[FoundScan | Skipped]:
-    """Look at the cubes of one folder. The names of its other files, `neighbours`, may settle the date order."""
+    """Look at the cubes of one folder. The names of `neighbours` may settle the date order."""
     profile = profiles.for_exports()
     folder_order = order_shown_by(parse_name(path.stem, profile.exports).date_text for path in neighbours)
     outcomes: dict[Path, FoundScan | Skipped] = {}

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import openjpeg
 from pydicom import Dataset, FileMetaDataset, config, uid
 from pydicom.encaps import generate_frames
 from pydicom.filereader import read_dataset
@@ -170,7 +171,7 @@ def check_pixel_format(file: OpenFile) -> None:
 
 
 def check_pixel_length(file: OpenFile, length: int | None, *, whole: bool) -> None:
-    """Compare uncompressed pixel data, just entered, with the header. `whole`: a deflated file is all there."""
+    """Compare uncompressed pixel data, just entered, with the header. `whole`: all was inflated."""
     if file.syntax.is_encapsulated != (length is None):
         raise InputError(f"Its pixel data is not in the form that its transfer syntax says. {_AGAIN}")
     if length is None:
@@ -211,6 +212,10 @@ def _check_compressed_frames(file: OpenFile, count: int) -> None:
             raise _damaged_frame(file, found, "is damaged or scrambled")
         if file.syntax != uid.RLELossless and _END_OF_IMAGE not in frame.rstrip(b"\0")[-3:]:
             raise _damaged_frame(file, found, "is cut short")
+        if file.syntax in uid.JPEG2000TransferSyntaxes:
+            size = openjpeg.get_parameters(frame)
+            if (size["rows"], size["columns"]) != (file.header.Rows, file.header.Columns):
+                raise _damaged_frame(file, found, "is not of the size that the header gives")
     if found != count:
         raise InputError(f"It should have {count} frames, but has {found}. {_AGAIN}")
     file.stream.seek(start)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,7 +25,7 @@ _PRIVATE_FORMATS = {".e2e": "Heidelberg", ".vol": "Heidelberg", ".fda": "Topcon"
 
 
 def find_scans(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Inventory:
-    """List what is at `path` and under it. One file of a volume stands for all of that volume's in its folder."""
+    """List what is at `path` and under it. One file of a volume brings in the others in its folder."""
     path, options = Path(path), options or ReadOptions()
     search = _Search(options, Profiles(load_profile(Path(options.profile)) if options.profile else None))
     try:
@@ -90,8 +91,8 @@ class _Search:
     opt: list[opt_files.OptFile] = field(default_factory=list)
     raw_data: list[tuple[Path, str, Eye | None]] = field(default_factory=list)
     """Each with its study and eye."""
-    broken_series: dict[str, str] = field(default_factory=dict)
-    """Why a file was refused, by its series."""
+    broken: dict[tuple[Path, str], list[tuple[str, bool]]] = field(default_factory=lambda: defaultdict(list))
+    """By folder and series: why each file was refused, and whether it continues a volume."""
 
     def walk(self, root: Path) -> None:
         visited = set()
@@ -141,9 +142,13 @@ class _Search:
 
     def _check_no_part_refused(self, volume: Sequence[opt_files.OptFile]) -> None:
         """Without this, a volume whose last file is damaged would pass for a smaller one."""
-        reason = self.broken_series.get(text(volume[0].header, "SeriesInstanceUID"))
-        if reason and len(volume) > 1:
-            raise InputError(f"Another file of its series was refused, so B-scans may be missing. {reason}")
+        first = volume[0]
+        in_parts = len(volume) > 1 or not opt_files.starts_a_volume(first)
+        for reason, continues in self.broken[first.path.parent, text(first.header, "SeriesInstanceUID")]:
+            if in_parts or continues:
+                raise InputError(
+                    f"B-scans are missing, since another file of its series was refused: {reason}"
+                )
 
     def _raw_data(self) -> Iterator[Skipped]:
         """A Cirrus sends Raw Data beside each OPT. It matters only where that OPT is missing."""
@@ -194,6 +199,7 @@ class _Search:
                     self.scans.append(outcome)
 
     def _look_at_dicom(self, path: Path) -> None:
+        continues = False
         try:
             with dicom_file.open_dicom(path) as file:
                 header = file.header
@@ -203,10 +209,11 @@ class _Search:
                 elif reason := dicom_kinds.companion_reason(header):
                     self.skipped.append(Skipped(path, reason))
                 else:
+                    continues = opt_files.continues_a_volume(header)
                     self.opt.append(opt_files.describe_opt(path, file))
         except InputError as error:
             if series := dicom_file.series_of(path):
-                self.broken_series[series] = str(error)
+                self.broken[path.parent, series].append((str(error), continues))
             raise
 
 

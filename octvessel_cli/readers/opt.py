@@ -45,6 +45,8 @@ def describe_volume(files: Sequence[OptFile], options: ReadOptions, profiles: Pr
     date, date_from = _date_of(header)
 
     notes = [*layout.notes, *plan.notes, *checks.eye_notes(eye), *profiles.notes(profile)]
+    if (first := min(frame.stack_position or 1 for frame in files[0].frames)) > 1:
+        notes.append(f"Its B-scans are numbered from {first}, so it may be only a part of a volume.")
     if text(header, "LossyImageCompression") == "01":
         notes.append("The scan has been through lossy compression.")
     provenance = Provenance(

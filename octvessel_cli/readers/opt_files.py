@@ -177,18 +177,24 @@ def _split(files: list[OptFile]) -> list[list[OptFile]]:
         one_acquisition or (single_frames and len(set(numbers)) == 1)
     ):
         return [files]
-    if all(_may_be_whole(file) for file in files):
+    if not single_frames and all(map(starts_a_volume, files)):
         return [[file] for file in files]
     for key in _TELLS_APART:
         parts = _grouped(files, key)
-        if len(parts) > 1 and all(len(part) > 1 or _may_be_whole(part[0]) for part in parts):
+        if len(parts) > 1 and all(len(part) > 1 or len(part[0].frames) > 1 for part in parts):
             return [volume for part in parts for volume in _split(part)]
     return [files]
 
 
-def _may_be_whole(file: OptFile) -> bool:
+def starts_a_volume(file: OptFile) -> bool:
     first = min(frame.stack_position or 1 for frame in file.frames)
-    return len(file.frames) > 1 and first == 1 and not text(file.header, "ConcatenationUID")
+    return first == 1 and not text(file.header, "ConcatenationUID")
+
+
+def continues_a_volume(header: Dataset) -> bool:
+    """Whether a file, which may be unusable, numbers its frames on from another's."""
+    content = _item(_item(header, "PerFrameFunctionalGroupsSequence"), "FrameContentSequence")
+    return (_numbers([content], "InStackPositionNumber", 1) or (1,))[0] > 1
 
 
 def _all_differ(values: Sequence[Hashable]) -> bool:

@@ -94,7 +94,7 @@ def missing_bscans(sign: str) -> InputError:
 
 
 def by_localizer(frames: Sequence[Frame]) -> Raster | None:
-    """None unless every frame has a line of its own. The localizer is taken to show the eye as a photo does."""
+    """None unless every frame has its own line. A localizer is taken to show the eye as a photo does."""
     if any(frame.line is None for frame in frames):
         return None
     lines = np.array([frame.line for frame in frames])

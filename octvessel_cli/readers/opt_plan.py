@@ -21,6 +21,7 @@ from octvessel_cli.readers.opt_geometry import (
 from octvessel_cli.readers.options import ReadOptions
 from octvessel_cli.readers.profiles import Profile
 from octvessel_cli.scan import Spacing
+from octvessel_cli.wording import ASSUMED_NOTE
 
 _SAME_SPACING = 0.01
 
@@ -52,6 +53,8 @@ def plan_volume(
         positions = replace(positions, assumed=True)
 
     layout = _layout(frames, numbered, lines, positions, profile)
+    if ASSUMED_NOTE in text(files[0].header, "ImageComments"):  # an OPT that we wrote from an export
+        layout = replace(layout, assumed=True, notes=(*layout.notes, ASSUMED_NOTE))
     if options.flip_vertical:
         layout = layout.flipped_vertically()
 
@@ -95,7 +98,7 @@ def _check_complete(files: Sequence[OptFile], frames: Sequence[Frame], *, placed
     gaps = np.diff(numbers)
     if not placed and gaps.min() == 0:
         raise InputError(
-            f"Two frames lie at the same position: its {what} repeat, and it has no geometry to order them by. "
+            f"Two frames lie at the same position: its {what} repeat, and it has no geometry. "
             "Export one volume, with each B-scan once."
         )
     if not placed and gaps.max() > 1:
@@ -139,9 +142,7 @@ def _own_spacing(
 ) -> tuple[Spacing, str]:
     bscans, depth, ascans = shape
     if not profile.trust_spacing:
-        raise InputError(
-            f"Its spacing is a placeholder, and is not believed (profile {profile.name}). {checks.ASK_FOR_SIZE}"
-        )
+        raise InputError(f"Its spacing is a placeholder (profile {profile.name}). {checks.ASK_FOR_SIZE}")
     stated = 1000 * np.array([frame.pixel_spacing for frame in frames if frame.pixel_spacing])
     if not len(stated):
         raise InputError(f"It has no pixel spacing. {checks.ASK_FOR_SIZE}")

@@ -43,7 +43,7 @@ def parse_size_mm(text: str) -> tuple[float, float, float]:
             if min(width, height, depth) > 0:
                 return width, height, depth
     raise UsageError(
-        f"--size-mm takes three sizes above zero, WIDTHxHEIGHTxDEPTH in millimetres, such as 6x6x2; not {text!r}."
+        f"--size-mm takes WIDTHxHEIGHTxDEPTH in millimetres, above zero, such as 6x6x2; not {text!r}."
     )
 
 
