@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -12,7 +13,7 @@ from octvessel_cli.commands.inspect import inspect
 from octvessel_cli.commands.run import run
 from octvessel_cli.version import __version__
 
-COMMANDS = [
+COMMANDS: list[Callable[..., None]] = [
     run,
     inspect,
     convert,

@@ -35,7 +35,7 @@ def capture(pixels: np.ndarray, title: str, filing: Filing, series: Series, numb
     image.BurnedInAnnotation = "NO"  # which is about identifying text, and ours names no patient
     image.DerivationDescription = title
     if filing.eye is None:
-        image.Laterality = None
+        image.Laterality = ""
     return filing.finish(image, title)
 
 

@@ -7,7 +7,6 @@ from pydicom import Dataset
 from octvessel_cli.dicom.common import PLACEHOLDER_DATE, PLACEHOLDER_TIME
 from octvessel_cli.dicom.patient import copy_attributes, copy_patient_and_study
 from octvessel_cli.dicom.uids import derive_uid
-from octvessel_cli.readers.cirrus_names import date_readings
 from octvessel_cli.scan import Scan
 
 _PATIENT = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate")
@@ -44,10 +43,9 @@ def shared_header(scan: Scan) -> Dataset:
 
 def _derive_study_uid(header: Dataset, scan: Scan) -> str:
     """One study for a patient's scans of one day. With either unknown, the scan is a study of its own."""
-    spelled = scan.source.visit if scan.source else ""
-    day = scan.date or (spelled if date_readings(spelled) else None)  # 3-4-2020 is one day, whichever
     patient = [str(header.get(keyword) or "") for keyword in _PATIENT]
-    return derive_uid("study", patient, day, None if header.PatientID and day else source_checksum(scan))
+    known = header.PatientID and scan.date
+    return derive_uid("study", patient, scan.date, None if known else source_checksum(scan))
 
 
 def _time_of_day(source: Dataset) -> str:

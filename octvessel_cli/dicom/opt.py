@@ -1,5 +1,6 @@
 """A scan as a standard Ophthalmic Tomography image, with its voxels unchanged."""
 
+import hashlib
 from dataclasses import asdict
 
 from pydicom import Dataset
@@ -8,7 +9,7 @@ from pydicom.uid import OphthalmicTomographyImageStorage
 
 from octvessel_cli.dicom.common import MAKER, PLACEHOLDER_SERIAL, code, instance_reference, item
 from octvessel_cli.dicom.geometry import NOMINAL_ORIENTATION, caveats, decimals, nominal_positions
-from octvessel_cli.dicom.header import shared_header, source_checksum
+from octvessel_cli.dicom.header import shared_header
 from octvessel_cli.dicom.patient import copy_attributes
 from octvessel_cli.dicom.uids import derive_uid
 from octvessel_cli.errors import InputError
@@ -70,7 +71,8 @@ def opt_header(scan: Scan) -> Dataset:
     if source.get("SOPInstanceUID"):
         opt.SourceImageSequence = [instance_reference(source)]
 
-    uid = derive_uid("opt", opt.to_json_dict(), source_checksum(scan), asdict(scan.spacing), __version__)
+    checksum = hashlib.sha256(scan.voxels.data).hexdigest()  # not the source's: they may have been edited
+    uid = derive_uid("opt", opt.to_json_dict(), checksum, asdict(scan.spacing), __version__)
     opt.SOPClassUID = OphthalmicTomographyImageStorage
     opt.SOPInstanceUID = uid
     opt.SeriesInstanceUID = derive_uid("series", uid)

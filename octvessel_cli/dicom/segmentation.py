@@ -135,4 +135,4 @@ def _set_frames(segmentation: Dataset, frames: np.ndarray, order: list[int]) -> 
     segmentation.Rows, segmentation.Columns = frames.shape[1:]
     # Frames follow each other bit by bit, so eight of any size end on a whole byte.
     groups = (order[start : start + 8] for start in range(0, len(order), 8))
-    segmentation.PixelData = b"".join(np.packbits(frames[group], bitorder="little") for group in groups)
+    segmentation.PixelData = b"".join(np.packbits(frames[group], bitorder="little").data for group in groups)

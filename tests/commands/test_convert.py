@@ -22,6 +22,7 @@ def test_an_export_becomes_a_valid_opt_with_the_same_voxels(tmp_path):
     scan = read_scan(tmp_path / "scan.dcm")
     np.testing.assert_array_equal(scan.voxels, make_scan().voxels)
     assert (scan.spacing, scan.eye, str(scan.date)) == (SPACING, Eye.RIGHT, "2021-03-14")
+    assert scan.provenance.orientation_assumed
     assert scan.source.header.PatientID == "P_0417"
     assert dciodvfy_errors(tmp_path / "scan.dcm") == []
 

@@ -22,11 +22,6 @@ def study(scan):
     return opt_header(scan).StudyInstanceUID
 
 
-def spelled(date_text, seed):
-    scan = exported_scan(seed=seed, date=None)
-    return replace(scan, source=replace(scan.source, visit=date_text))
-
-
 def test_inputs_do_not_run_together():
     assert derive_uid("ab", "c") != derive_uid("a", "bc")
     assert derive_uid("ab", "c").is_valid
@@ -68,6 +63,7 @@ def test_an_opt_is_new_with_other_voxels_spacing_eye_or_patient():
         make_scan(spacing=Spacing(120, 11, 71)),
         make_scan(eye=Eye.LEFT),
         exported_scan(),
+        replace(exported_scan(), voxels=make_scan(seed=1).voxels),
         exported_scan({"PatientID": "other"}),
     ]
     assert len({opt_header(scan).SOPInstanceUID for scan in scans}) == len(scans)
@@ -80,7 +76,6 @@ def test_a_visits_scans_share_a_study_and_its_attributes():
         assert right[keyword] == left[keyword]
     assert right.SeriesInstanceUID != left.SeriesInstanceUID
     assert (right.AcquisitionDateTime, left.AcquisitionDateTime) == ("20210314090800", "20210314091130")
-    assert study(spelled("3-4-2020", seed=0)) == study(spelled("3-4-2020", seed=1))
 
 
 @pytest.mark.parametrize(
@@ -90,8 +85,6 @@ def test_a_visits_scans_share_a_study_and_its_attributes():
         (exported_scan(), exported_scan(date=datetime.date(2021, 3, 15))),
         (exported_scan(date=None), exported_scan(seed=1, date=None)),
         (exported_scan({"PatientID": ""}), exported_scan({"PatientID": ""}, seed=1)),
-        (spelled("3-4-2020", seed=0), spelled("4-3-2020", seed=1)),
-        (spelled("0-0-0000", seed=0), spelled("0-0-0000", seed=1)),
         (make_scan(), make_scan(seed=1)),
     ],
 )
