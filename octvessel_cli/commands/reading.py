@@ -50,7 +50,7 @@ ProfileOption = Annotated[
     typer.Option(
         "--profile",
         metavar="FILE.toml",
-        help="Your own device profile, tried before the shipped ones.",
+        help="Your own device profile; its keys replace the shipped ones.",
         rich_help_panel=_PANEL,
     ),
 ]

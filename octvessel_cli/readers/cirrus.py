@@ -72,6 +72,9 @@ def _describe(
     layout = Layout.from_profile(range(shape[0]), profile)
     if options.flip_vertical:
         layout = layout.flipped_vertically()
+    notes = [*layout.notes, *checks.eye_notes(eye), *date_notes, *profiles.notes(profile)]
+    if export and not name.export and not (options.size_mm or profile.size_mm):
+        notes.append("Its name gives no known scan type, so its size was taken from its length.")
     header = _header(name, export, date)
     provenance = Provenance(
         shape_from=shape_from,
@@ -81,7 +84,7 @@ def _describe(
         device=f"{header.Manufacturer} {header.ManufacturerModelName}".strip(),
         orientation_from=layout.origin,
         orientation_assumed=layout.assumed,
-        notes=(*layout.notes, *checks.eye_notes(eye), *date_notes, *profiles.notes(profile)),
+        notes=tuple(notes),
     )
     load = partial(_load, layout=layout, visit=name.date_text)
     return FoundScan((path,), "Cirrus export", shape, spacing, eye, date, provenance, header, load)

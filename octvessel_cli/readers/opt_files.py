@@ -131,7 +131,8 @@ def _eyes(header: Dataset, groups: Iterable[Dataset]) -> dict[Eye, str]:
 
 def without_copies(files: Iterable[OptFile]) -> tuple[list[OptFile], list[OptFile]]:
     """The files, and apart from them those that repeat one in the same folder byte for byte."""
-    kept, copies = [], []
+    kept: list[OptFile] = []
+    copies: list[OptFile] = []
     for twins in _grouped(files, lambda file: (file.path.parent, text(file.header, "SOPInstanceUID"))):
         kept.append(twins[0])
         for file in twins[1:]:

@@ -25,7 +25,7 @@ class ReadOptions:
     flip_vertical: bool = False
     """Swap superior and inferior, after everything that the file and its profile say."""
     profile: Path | None = None
-    """A device profile, tried before the shipped ones."""
+    """A device profile, whose keys replace those of the shipped ones."""
 
 
 _NUMBER = r"\d+(?:[.,]\d*)?|[.,]\d+"

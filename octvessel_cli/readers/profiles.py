@@ -93,7 +93,7 @@ class Profile(_Table):
 def load_profile(path: Path) -> Profile:
     """Read a profile, or raise `UsageError` naming the key or line at fault."""
     try:
-        return Profile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        profile = Profile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise UsageError(f"The profile {path} cannot be read: {error.strerror}.") from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -105,6 +105,9 @@ def load_profile(path: Path) -> Profile:
             for fault in error.errors()
         )
         raise UsageError(f"The profile {path} is wrong at {'; '.join(faults)}.") from error
+    if not profile.model_fields_set:
+        raise UsageError(f"The profile {path} is empty.")
+    return profile
 
 
 @cache

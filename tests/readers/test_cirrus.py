@@ -120,6 +120,7 @@ def test_names(tmp_path, name, patient, eye, date):
     scan = found(blank(tmp_path / name, DISC_BYTES))
     assert (scan.header.PatientID, scan.eye, scan.date and str(scan.date)) == (patient, eye, date)
     assert scan.size_mm == (6, 6, 2)
+    assert any("from its length" in note for note in scan.provenance.notes) == ("200" not in name)
 
 
 @given(

@@ -54,6 +54,7 @@ def test_oct_converter_positions_of_other_makers_are_not_followed(read, cube):
         ('[[match]]\nMaker = "x"', "match.0.Maker"),
         ('[[exports]]\nscan_type = "x"', "exports.0.*shape"),
         ("\nname = x\n", "line 2"),
+        ("", "is empty"),
     ],
 )
 def test_a_wrong_profile_names_the_key(profile, text, words):
