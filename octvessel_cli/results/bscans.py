@@ -58,8 +58,9 @@ def draw_bscan(analysis: Analysis, bscan: int, size: tuple[int, int]) -> Image.I
     ascans = np.arange(voxels.shape[1])
     at = (np.arange(width) + 0.5) * len(ascans) / width - 0.5
     dashes = np.arange(width) // _DASH % 2 == 0
-    for name, depths in reversed(analysis.surfaces.by_name().items()):  # where they meet, the inner one shows
-        rows = (np.interp(at, ascans, depths[bscan]) + 0.5) * height / len(voxels)
+    surfaces = analysis.surfaces.by_name()
+    for name in ("rnfl", "opl", "ez", "bm", "ilm"):  # where they meet, the retina's two bounds show
+        rows = (np.interp(at, ascans, surfaces[name][bscan]) + 0.5) * height / len(voxels)
         seen = np.interp(at, ascans, analysis.surfaces.fitted[name][bscan]) < 0.5
         _draw_curve(pixels, rows, seen | dashes, SURFACE_COLOURS[name])
     if analysis.volume:

@@ -11,7 +11,7 @@ from octvessel_cli.scan import Scan
 
 
 def write_opt(scan: Scan, out: str | PathLike[str], *, overwrite: bool = False) -> None:
-    """Write the voxels unchanged, whole or not at all. It is the same object that a result would refer to."""
+    """Write the voxels unchanged, whole or not at all. An export gives the OPT that its result holds."""
     check_opt_destination(Path(out), scan, overwrite=overwrite)
     opt = with_pixels(opt_header(scan), scan)
     with staged_file(Path(out)) as staging:
