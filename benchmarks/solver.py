@@ -1,6 +1,7 @@
 """The search for one surface: sweeps and a banded cut, against SciPy's exact cut on the whole graph."""
 
 import time
+from collections.abc import Callable
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -15,7 +16,9 @@ BAND = 9
 UNLIMITED = 2**30
 
 
-def scipy_surface(costs, pairs, lower, upper):
+def scipy_surface(
+    costs: np.ndarray, pairs: np.ndarray, lower: np.ndarray | int, upper: np.ndarray | int
+) -> np.ndarray:
     """The lowest optimal surface, by SciPy's maximum flow on the graph with every arc stored."""
     columns, levels = costs.shape
     node = np.arange(costs.size).reshape(costs.shape)
@@ -36,7 +39,7 @@ def scipy_surface(costs, pairs, lower, upper):
     return np.bincount(reached[reached < source] // levels, minlength=columns) - 1
 
 
-def banded_surface(costs):
+def banded_surface(costs: np.ndarray) -> np.ndarray:
     """Sweeps find a band, and the exact cut decides inside it."""
     rows, columns, levels = costs.shape
     pairs = grid_pairs((rows, columns))
@@ -47,40 +50,42 @@ def banded_surface(costs):
     return first + optimal_surface(band, pairs, -STEP_LIMIT - offset, STEP_LIMIT - offset)
 
 
-def edge_costs(shape, seed=0):
-    """The dark-to-bright cost of a speckled, swollen slab with a weaker edge under its top."""
+def edge_costs(shape: tuple[int, int, int], above: int = 27) -> np.ndarray:
+    """The dark-to-bright cost of a speckled, swollen slab of grey 100 under a grey of `above`."""
     rows, columns, levels = shape
     y, x = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns), indexing="ij")
     top = levels * (0.45 + 0.08 * x - 0.2 * np.exp(-4 * (x**2 + y**2)))
     under = np.arange(levels) - top[..., None]
-    grey = np.select([under < 0, under < 12, under < 30, under < 38], [27, 100, 50, 95], 40)
-    grey = grey + np.random.default_rng(seed).normal(0, 0.3 * grey)
+    grey = np.select([under < 0, under < 12, under < 30, under < 38], [above, 100, 50, 55], 40)
+    grey = grey + np.random.default_rng(0).normal(0, 0.3 * grey)
     rise = ndimage.gaussian_filter1d(grey, 1.5, order=1)
     return np.clip(400 - 10 * rise, 0, 2000).astype(np.int16)
 
 
-def timed(function, *arguments):
+def timed(function: Callable[..., np.ndarray], *arguments: object) -> tuple[np.ndarray, float]:
     start = time.perf_counter()
     return function(*arguments), time.perf_counter() - start
 
 
-def main():
-    costs = edge_costs(SHAPE)
+def compare(costs: np.ndarray) -> None:
     whole = costs.reshape(-1, SHAPE[2]), grid_pairs(SHAPE[:2]), -STEP_LIMIT, STEP_LIMIT
     banded_surface(costs)  # compiles
     banded, banded_s = min((timed(banded_surface, costs) for _ in range(5)), key=lambda run: run[1])
     ours, ours_s = timed(optimal_surface, *whole)
     exact, scipy_s = timed(scipy_surface, *whole)
-    print("One surface in a simulated graph of {}×{}×{}".format(*SHAPE))
-    print(f"SciPy, whole graph: {scipy_s:.2f} s")
+    print(f"  SciPy, whole graph: {scipy_s:.2f} s")
     for name, surface, seconds in (
         ("our cut, whole graph", ours, ours_s),
         ("sweeps and band", banded, banded_s),
     ):
         error = abs(surface - exact).mean()
-        print(
-            f"{name}: {seconds:.4f} s, {scipy_s / seconds:.0f}× faster, {error:.3f} voxels from it on average"
-        )
+        print(f"  {name}: {seconds:.4f} s, {scipy_s / seconds:.0f}× faster, mean distance {error:.2f} voxels")
+
+
+def main() -> None:
+    for name, above in (("clear", 27), ("faint", 65)):
+        print("A {} edge in a simulated graph of {}×{}×{}".format(name, *SHAPE))
+        compare(edge_costs(SHAPE, above))
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ from octvessel_cli.graph.pseudoflow import Arcs, settle
 def optimal_surface(costs: np.ndarray, pairs: np.ndarray, lower: ArrayLike, upper: ArrayLike) -> np.ndarray:
     """Choose a level in each column so that the summed cost is least.
 
-    The problem is a minimum closed set, so a minimum cut. Levels that provably cannot be optimal are dropped first.
-    On a clear edge that leaves small islands of undecided columns, and each is cut by itself.
+    The problem is a minimum closed set, so a minimum cut. Levels that provably cannot be optimal are dropped
+    first. On a clear edge that leaves small islands of undecided columns, and each is cut by itself.
 
     Parameters
     ----------
@@ -102,7 +102,7 @@ def _list_arcs(
 def _lift(surface: np.ndarray, arcs: Arcs, levels: int) -> bool:
     """Raise `surface` as little as meets `arcs`. False if that takes it past the last level."""
     start, target, shift = arcs
-    pending, waiting = list(range(len(surface))), np.ones(len(surface), np.bool_)
+    pending, waiting = list(np.arange(len(surface))), np.ones(len(surface), np.bool_)
     while pending:
         column = pending.pop()
         waiting[column] = False
@@ -114,7 +114,7 @@ def _lift(surface: np.ndarray, arcs: Arcs, levels: int) -> bool:
                 surface[other] = least
                 if not waiting[other]:
                     waiting[other] = True
-                    pending.append(np.int64(other))
+                    pending.append(other)
     return True
 
 
@@ -128,7 +128,8 @@ def _narrow(costs: np.ndarray, low: np.ndarray, high: np.ndarray, rising: Arcs, 
 def _dominant(costs: np.ndarray, near: np.ndarray, far: np.ndarray, arcs: Arcs, step: int) -> np.ndarray:
     """The feasible surface farthest from `near` whose every level is cheaper than all between it and `near`.
 
-    No optimum lies on the near side of it, since moving there onto this surface would be feasible and cheaper.
+    No optimum lies on the near side of it, since moving there onto this surface would be feasible and
+    cheaper.
     """
     start, target, shift = arcs
     # From each level, the nearest record low towards `near`. Ties go to the lower level.
@@ -141,7 +142,7 @@ def _dominant(costs: np.ndarray, near: np.ndarray, far: np.ndarray, arcs: Arcs, 
                 best = level
             record[column, level] = best
         surface[column] = best
-    pending, waiting = list(range(len(near))), np.ones(len(near), np.bool_)
+    pending, waiting = list(np.arange(len(near))), np.ones(len(near), np.bool_)
     while pending:
         column = pending.pop()
         waiting[column] = False
@@ -151,7 +152,7 @@ def _dominant(costs: np.ndarray, near: np.ndarray, far: np.ndarray, arcs: Arcs, 
                 surface[other] = record[other, farthest]
                 if not waiting[other]:
                     waiting[other] = True
-                    pending.append(np.int64(other))
+                    pending.append(other)
     return surface
 
 

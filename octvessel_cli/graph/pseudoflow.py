@@ -1,8 +1,9 @@
 """The minimum closed set of a column graph, by Hochbaum's pseudoflow algorithm (lowest label first).
 
-Node ``(column, level)`` stands for "the surface lies at this level or beyond". Its supply is what that last step
-saves, and an arc of unlimited capacity leads to each node that it implies. Only the arcs of a spanning forest ever
-carry flow, so none is stored: they follow from `Arcs`, which has one entry for each pair of columns.
+Node ``(column, level)`` stands for "the surface lies at this level or beyond". Its supply is what that last
+step saves, and an arc of unlimited capacity leads to each node that it implies. Only the arcs of a spanning
+forest ever carry flow, so none is stored: they follow from `Arcs`, which has one entry for each pair of
+columns.
 
 References
 ----------
@@ -172,7 +173,7 @@ def _plant(
     """Start from one column's own solution: each supply flows down it until deficits have used it up."""
     excess, top = 0, first + len(costs) - 2
     for node in range(top, first - 1, -1):
-        excess += np.int64(costs[node - first]) - np.int64(costs[node - first + 1])
+        excess += costs[node - first] - costs[node - first + 1]
         amount[node] = excess
         if excess <= 0:
             queues[0, _COUNT] += top - node + 1
@@ -221,8 +222,8 @@ def settle(
 ) -> None:
     """Raise `low` to the lowest optimal level in `columns`.
 
-    `low` and `high` are feasible surfaces, and no arc between them leaves `columns`. `base` is scratch space with
-    an entry for every column of the graph.
+    `low` and `high` are feasible surfaces, and no arc between them leaves `columns`. `base` is scratch space
+    with an entry for every column of the graph.
     """
     size = 0
     for column in columns:

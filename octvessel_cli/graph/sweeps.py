@@ -28,7 +28,8 @@ def sweep(costs: np.ndarray, penalty: tuple[int, int], jump: int) -> np.ndarray:
     References
     ----------
     Hirschmüller, Stereo processing by semiglobal matching and mutual information, IEEE TPAMI 2008;30:328.
-    doi:10.1109/TPAMI.2007.1166. Here a step's penalty grows with its height, so that steep walls can be followed.
+    doi:10.1109/TPAMI.2007.1166. Here a step's penalty grows with its height, so that steep walls can be
+    followed.
     """
     if costs.ndim != 3 or costs.dtype != np.int16 or costs.size == 0:
         raise ValueError(f"costs must be int16 [row, column, level], not {costs.dtype} {costs.shape}")
@@ -61,8 +62,8 @@ def _advance(
 ) -> None:
     """Extend the cheapest paths by a grid point, add them to `total`, and prepare the next step.
 
-    `path` holds the price of arriving at each level, between two margins. Steps of 1, 2, 4, ... levels in turn
-    add up to a step of any height, and unlike a running minimum they vectorise.
+    `path` holds the price of arriving at each level, between two margins. Steps of 1, 2, 4, ... levels in
+    turn add up to a step of any height, and unlike a running minimum they vectorise.
     """
     count = len(costs)
     margin = (len(path) - count) // 2
