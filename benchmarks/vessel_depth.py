@@ -13,7 +13,7 @@ from octvessel_cli.vessels.volume import find_vessel_volume
 USUAL_DEPTH_UM = 75
 CENTRE_UM = 1500
 SEVERITIES = np.linspace(0.3, 1, 12)
-FIRST_SEED = 7000  # none of these eyes was used to choose the method's constants
+FIRST_SEED = 8000  # none of these eyes was used to choose the method's constants
 
 
 def summary(error_um: np.ndarray) -> str:
@@ -26,7 +26,7 @@ def real_macula(cubes: Path) -> None:
     analysis = octvessel_cli.analyse(scan)
     flow, depth_um = np.load(cubes / "macula-vessel-depth.npy"), scan.spacing.depth_um
     traced = np.isfinite(flow)
-    print("Real macula, against the depth of peak flow (target: median 10 µm)")
+    print("Real macula, used in choosing the constants, against peak flow (target: median 10 µm)")
     for name, depth in (
         ("where our mask meets the tracing", analysis.volume.depth),
         ("the tracing as the mask", find_vessel_volume(scan, analysis.surfaces, traced).depth),

@@ -102,7 +102,7 @@ def _list_arcs(
 def _lift(surface: np.ndarray, arcs: Arcs, levels: int) -> bool:
     """Raise `surface` as little as meets `arcs`. False if that takes it past the last level."""
     start, target, shift = arcs
-    pending, waiting = list(np.arange(len(surface))), np.ones(len(surface), np.bool_)
+    pending, waiting = list(range(len(surface))), np.ones(len(surface), np.bool_)
     while pending:
         column = pending.pop()
         waiting[column] = False
@@ -142,7 +142,7 @@ def _dominant(costs: np.ndarray, near: np.ndarray, far: np.ndarray, arcs: Arcs, 
                 best = level
             record[column, level] = best
         surface[column] = best
-    pending, waiting = list(np.arange(len(near))), np.ones(len(near), np.bool_)
+    pending, waiting = list(range(len(near))), np.ones(len(near), np.bool_)
     while pending:
         column = pending.pop()
         waiting[column] = False

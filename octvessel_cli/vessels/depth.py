@@ -37,7 +37,8 @@ def find_axis(
     Hu puts every vessel in the middle of the retina. Here each stretch's mean A-scan is compared with those
     beside it. The difference is nil above the vessel, a band inside it (bright as a rule, dark among bright
     nerve fibres) and a shadow under it. Each depth is scored by how much of the difference a band and a
-    shadow there explain, and a minimum cut picks the best depths that are continuous over the whole tree.
+    shadow there explain, and a minimum cut picks the best depths that are continuous over the whole tree. A
+    vessel buried deeper than the light reaches shows nothing, and is placed too high.
 
     Parameters
     ----------
@@ -91,7 +92,8 @@ def _score(vessel: np.ndarray, beside: np.ndarray, radius_um: np.ndarray, emerge
     `emerges` rises from 0 to 1 as the vessel's floor leaves the nerve fibres.
     """
     contrast = np.nan_to_num(vessel - beside)
-    contrast[:, : int(_SURFACE_UM / _LEVEL_UM)] = 0
+    skip = int(_SURFACE_UM / _LEVEL_UM)
+    contrast[:, :skip] = contrast[:, skip : 2 * skip].mean(axis=1, keepdims=True)
     score = np.empty_like(contrast)
     sizes = np.rint(radius_um / _LEVEL_UM).astype(int)
     for size in np.unique(sizes):
