@@ -56,4 +56,6 @@ class LayerNetwork:
 @cache
 def load_layer_network(device: torch.device) -> LayerNetwork:
     arrays, card = load_weights(shipped.MODELS / "surfaces")
-    return LayerNetwork(load_arrays(build(tuple(card.settings["widths"])), arrays, device), card.sha256, device)
+    return LayerNetwork(
+        load_arrays(build(tuple(card.settings["widths"])), arrays, device), card.sha256, device
+    )

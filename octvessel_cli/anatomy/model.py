@@ -52,3 +52,15 @@ class EnFace:
     rpe: np.ndarray
     inner: np.ndarray
     total: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    surfaces: Surfaces
+    disc: Disc | None
+    blank: np.ndarray
+    """``[B-scan]``: nothing to see, as in a blink."""
+    dark: float
+    """The grey level of the vitreous."""
+    bright: float
+    """That of the brightest layer."""

@@ -19,7 +19,9 @@ def choose_device(name: str) -> torch.device:
     if torch.cuda.is_available():
         return torch.device("cuda")
     if name == "cuda":
-        raise UsageError("PyTorch finds no CUDA device here. Use --device cpu, or install a CUDA build of PyTorch.")
+        raise UsageError(
+            "PyTorch finds no CUDA device here. Use --device cpu, or install a CUDA build of PyTorch."
+        )
     return torch.device("cpu")
 
 

@@ -23,6 +23,11 @@ class Card(BaseModel):
     sha256: str = ""
     """Of the weights file."""
 
+    @property
+    def identity(self) -> str:
+        """A checksum of all that decides the model's answers."""
+        return hashlib.sha256(self.model_dump_json(exclude={"training"}).encode()).hexdigest()
+
 
 def save_weights(path: Path, arrays: dict[str, np.ndarray], card: Card) -> None:
     """Write the weights and their card. `path` may have either suffix."""
@@ -44,7 +49,9 @@ def load_weights(path: Path) -> tuple[dict[str, np.ndarray], Card]:
     except ValidationError as error:
         problem = error.errors()[0]
         where = "".join(f"{key}: " for key in problem["loc"])
-        raise InputError(f"{card_path} is not a model card that this version reads ({where}{problem['msg']}).") from error
+        raise InputError(
+            f"{card_path} is not a model card that this version reads ({where}{problem['msg']})."
+        ) from error
     if hashlib.sha256(data).hexdigest() != card.sha256:
         raise InputError(
             f"{weights_path} does not match the checksum in its card: it is damaged or cut short. "

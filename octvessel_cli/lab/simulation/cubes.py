@@ -80,7 +80,9 @@ def _raster(acquisition: Acquisition, rng: np.random.Generator) -> tuple[np.ndar
         y[row:] += rng.normal(0, 60)
     angle = np.radians(acquisition.rotation_degrees)
     x, y = x * np.cos(angle) - y * np.sin(angle), x * np.sin(angle) + y * np.cos(angle)
-    return (x + acquisition.centre_um[0]).astype(np.float32), (y + acquisition.centre_um[1]).astype(np.float32)
+    return (x + acquisition.centre_um[0]).astype(np.float32), (y + acquisition.centre_um[1]).astype(
+        np.float32
+    )
 
 
 def light_loss(c: Canvas, acquisition: Acquisition) -> np.ndarray:
@@ -93,7 +95,8 @@ def true_surfaces(tissue: Tissue, top_um: np.ndarray, loss: np.ndarray, depth: t
     """The tissue's surfaces in a window that starts at `top_um`."""
     voxels, step = depth
     found = {
-        name: ((tissue.surfaces[..., k] - top_um) / step).astype(np.float32) for k, name in enumerate(SURFACE_NAMES)
+        name: ((tissue.surfaces[..., k] - top_um) / step).astype(np.float32)
+        for k, name in enumerate(SURFACE_NAMES)
     }
     hidden = tissue.opening | (tissue.rpe_brightness - loss < VISIBLE_BRIGHTNESS)
     fitted = {
@@ -129,7 +132,9 @@ def simulate(
     x, y = _raster(acquisition, rng)
     as_right = x if eye is Eye.RIGHT else -x
     tree = tree or grow_tree(np.random.default_rng([seed, 2]), severity=severity)
-    tissue = eye_tissue(Canvas(as_right, y, np.random.default_rng([seed, 3])), tree.near(as_right, y), severity)
+    tissue = eye_tissue(
+        Canvas(as_right, y, np.random.default_rng([seed, 3])), tree.near(as_right, y), severity
+    )
 
     rows, voxels, _ = acquisition.shape
     step = acquisition.spacing.depth_um
@@ -148,7 +153,9 @@ def simulate(
         highest, lowest = (tissue.surfaces[..., 0] - top).min(), (tissue.plane - top).max() + 120
         top += (highest + lowest - voxels * step) / 2 - acquisition.depth_offset_um
     cube = render(tissue, acquisition.device, top, loss, (voxels, step), rng)
-    provenance = Provenance("simulation", "simulation", "simulation", device="simulation", orientation_assumed=False)
+    provenance = Provenance(
+        "simulation", "simulation", "simulation", device="simulation", orientation_assumed=False
+    )
     return Simulated(
         Scan(cube, acquisition.spacing, eye, provenance=provenance),
         true_surfaces(tissue, top, loss, (voxels, step)),

@@ -159,7 +159,11 @@ def render(
     noise = calm * device.floor_noise, calm * device.tissue_noise
     look = np.array([device.floor, device.gain, device.gamma, *noise, device.lateral_blur], np.float32)
     grain = float(np.exp(-((step / _SPECKLE_GRAIN_UM * 2) ** 2)))
-    speckle = np.resize(_speckle(), _SPECKLE_SAMPLES + voxels * columns) if voxels * columns > 1 << 19 else _speckle()
+    speckle = (
+        np.resize(_speckle(), _SPECKLE_SAMPLES + voxels * columns)
+        if voxels * columns > 1 << 19
+        else _speckle()
+    )
     top_um, loss = top_um.astype(np.float32), loss.astype(np.float32)
     cube, clean = np.empty((rows, voxels, columns), np.uint8), np.empty((columns, voxels), np.float32)
     for b in range(rows):

@@ -15,6 +15,7 @@ from octvessel_cli.lab.simulation.trees import Tree
 Value = float | np.ndarray
 VITREOUS = -0.5
 _BEAM_UM = 32.0
+_PIGMENTED = ("tips", "gap", "rpe")
 # A traced vessel is never thinner than an unbroken line of 30 µm pixels.
 _THINNEST_TRACED_UM = 19.0
 
@@ -59,17 +60,17 @@ def _fibre_brightness(c: Canvas, shape: Shape) -> np.ndarray:
     on_disc = smoothstep(shape.head.outside_um, 100, -200)
     stripes *= smoothstep(r, 200, 1100)
     streaks = (c.between(0.005, 0.03) + on_disc * c.between(0.01, 0.06)) * c.noise(c.between(30, 70))
-    return c.between(0.78, 1.12) + stripes + streaks - dimming + 0.05 * c.noise(800)
+    return c.between(0.75, 1.12) + stripes + streaks - dimming + 0.05 * c.noise(800)
 
 
 def _retina_brightness(c: Canvas, shape: Shape) -> dict[str, Value]:
     nuclear, plexiform = c.between(0.15, 0.42), c.between(0.5, 0.75)
     pigment = c.between(0.92, 1.15) + c.between(0.005, 0.035) * c.noise(c.between(35, 110))
-    pigment += 0.03 * c.noise(500) - c.between(0, 0.35) * shape.head.atrophy
-    rim = np.exp(-((shape.head.outside_um / c.between(50, 200)) ** 2)) * smoothstep(c.around(2), -1.5, 1)
+    pigment += 0.03 * c.noise(500) - c.between(0, 0.2) * shape.head.atrophy
+    rim = np.exp(-((shape.head.beyond_rpe_um / c.between(50, 200)) ** 2)) * smoothstep(c.around(2), -1.5, 1)
     pigment += c.between(-0.3, 0.15) * rim
     ez = c.between(0.68, 1.1) + c.between(0.02, 0.08) * c.noise(600) + c.between(0, 0.03) * c.noise(50)
-    ez -= c.between(0, 0.4) * smoothstep(shape.head.outside_um, 700, 0)
+    ez -= c.between(0, 0.4) * smoothstep(shape.head.beyond_rpe_um, 700, 0)
     return {
         "gcl": nuclear + (plexiform - nuclear) * c.between(0.35, 0.9),
         "ipl": plexiform + c.between(0, 0.025) * c.noise(40),
@@ -101,11 +102,34 @@ def _vessel(c: Canvas, shape: Shape, tree: Tree, fibres: np.ndarray) -> tuple[tu
     brightness = c.between(0.8, 1.15) + 0.07 * c.noise(450) - c.between(0.1, 0.6) * wide * off_axis**2
     brightness -= c.between(0, 0.25) * wide + c.between(0, 0.2) * smoothstep(shape.swelling, 0, 500)
     shadow = c.between(0.25, 0.62) * (1 - np.exp(-2 * radius / c.between(55, 150)))
-    shadow *= (1 + c.between(0.1, 0.3) * c.noise(650)).clip(0.15) * (1 - c.between(0, 0.4) * wide * (1 - off_axis))
+    shadow *= (1 + c.between(0.1, 0.3) * c.noise(650)).clip(0.15) * (
+        1 - c.between(0, 0.4) * wide * (1 - off_axis)
+    )
     shadow *= 1 + c.between(0, 0.5) * smoothstep(shape.head.outside_um, 200, -200)
     glow = c.between(5, 40) + c.between(0, 0.4) * radius * c.chance(0.6)
     mask = (axis < np.maximum(radius, _THINNEST_TRACED_UM)) & (radius > 0)
     return (depth, half_height, brightness, cover, shadow * cover, glow), mask
+
+
+def _wall(c: Canvas, shape: Shape, top: np.ndarray, stroma: float) -> list[tuple[Value, ...]]:
+    """The layers beneath the RPE: choriocapillaris, choroid, sclera or lamina, and what lies behind the eye."""
+    head = shape.head
+    canal = head.outside_um <= 0
+    overhang = smoothstep(head.outside_um, c.between(10, 400), 0) * smoothstep(head.temporal, 0.5, -0.5)
+    light = np.where(head.beyond_rpe_um <= 0, 1, 0.5 * head.atrophy) * c.between(0.08, 0.35)
+    light = stroma + light - c.between(0, 0.5) * overhang * ~canal
+    choroid = shape.choroid * ~canal
+    pores = canal * (c.between(0.02, 0.12) * c.noise(c.between(40, 90)) + c.between(0, 0.1) * c.noise(300))
+    sclera = light + c.between(-0.2, 0.2) + pores + 0.04 * c.noise(150)
+    sclera_um = c.between(350, 900) * (1 - 0.7 * head.myopia) * (1 + 0.15 * c.noise(800)) + 500 * canal
+    fading = c.between(0.0008, 0.0028) * (1 - c.between(0, 0.6) * canal)
+    cavity = c.chance(0.1 * head.myopia) * smoothstep(c.noise(1200), 0, 1) * ~canal
+    return [
+        (top, light - c.between(-0.05, 0.2), 0, 0.04),
+        (top + 0.1 * choroid, light * (1 - cavity), c.between(0.0005, 0.002), c.between(0.03, 0.13)),
+        (top + choroid + 200 * cavity, sclera, fading, c.between(0.02, 0.08)),
+        (top + choroid + 200 * cavity + sclera_um, sclera - c.between(0, 0.4), fading, c.between(0.03, 0.18)),
+    ]
 
 
 def _choroidal_vessels(c: Canvas, shape: Shape, level: float) -> list[tuple[Value, ...]]:
@@ -113,7 +137,7 @@ def _choroidal_vessels(c: Canvas, shape: Shape, level: float) -> list[tuple[Valu
     for place, size_um in ((0.35, c.between(110, 200)), (0.7, c.between(220, 420))):
         lumen = (1 - (c.noise(size_um, stretch=c.between(1.5, 4)) / c.between(0.35, 0.7)) ** 2).clip(0)
         centre = shape.plane + shape.choroid * (place + 0.08 * c.noise(300))
-        opacity = smoothstep(lumen, 0, 0.4) * (shape.head.outside_um > 0)
+        opacity = smoothstep(lumen, 0, 0.4) * (shape.head.beyond_rpe_um > 0)
         height = 0.3 * place**0.5 * shape.choroid * np.sqrt(lumen)
         bodies.append((centre, height, level - c.between(0.1, 0.5), opacity, c.between(0, 0.06) * opacity, 0))
     return bodies
@@ -147,7 +171,7 @@ def _lesions(c: Canvas, ilm: np.ndarray, plane: np.ndarray, severity: float) -> 
 def eye_tissue(c: Canvas, tree: Tree, severity: float) -> Tissue:
     """Draw one eye, and read it at the canvas's positions."""
     shape = retina_shape(c, severity)
-    inside = shape.head.outside_um <= 0
+    inside = shape.head.beyond_rpe_um <= 0
     stack = sum(shape.layers.values())
     vessel, mask = _vessel(c, shape, tree, shape.ilm - stack)
     axis, radius = tree.at(c.x, c.y)
@@ -157,35 +181,30 @@ def eye_tissue(c: Canvas, tree: Tree, severity: float) -> Tissue:
     ilm = shape.plane - shape.ilm - lift
     for name in ("gcl", "ipl", "inl"):
         shape.layers[name] = shape.layers[name] * (1 - 0.6 * smoothstep(hump, 0, 45))
-    top = np.where(inside, shape.plane - shape.floor, shape.plane - sum(shape.layers.values()))
+    top = shape.plane - shape.floor - sum(shape.layers.values())
 
     fading = c.between(0.0004 + 0.0006 * severity, 0.0013)
     canal = smoothstep(shape.head.outside_um, 150, -100) * (1 + 0.4 * c.around(2)).clip(0)
     fibre_fading = fading + c.between(0, 0.0009) * canal * (1 - severity) ** 4
     mottling = c.between(0.01, 0.06)
-    layers: list[tuple[Value, ...]] = [(ilm, _fibre_brightness(c, shape), fibre_fading, mottling)]
+    # The inner retina is mirror-like, and dims where it slopes away from the beam. The RPE does not.
+    facing = 1 - (0.15 + 0.5 * shape.head.myopia) * c.between(0, 1) * smoothstep(c.noise(1500), -1.2, 1.2)
+    layers: list[tuple[Value, ...]] = [(ilm, _fibre_brightness(c, shape) * facing, fibre_fading, mottling)]
     loss = fibre_fading * (top - ilm)
     tops, brightness = {}, _retina_brightness(c, shape)
     for name, thickness in shape.layers.items():
         tops[name] = top
-        layers.append((top, brightness[name] + 60 * fading, 0, mottling))
+        layers.append(
+            (top, brightness[name] * (1 if name in _PIGMENTED else facing) + 60 * fading, 0, mottling)
+        )
         top = top + thickness
-    stroma = c.between(0.5, 0.88)
-    bared = np.where(inside, 1, shape.head.atrophy) * c.between(0.1, 0.4)
-    overhang = smoothstep(shape.head.outside_um, c.between(10, 400), 0) * smoothstep(shape.head.temporal, 0.5, -0.5)
-    hidden = c.between(0, 0.5) * overhang * ~inside
-    choroid = shape.choroid * ~inside
-    layers.append((top, stroma - c.between(-0.05, 0.2) + bared - hidden, 0, 0.04))
-    layers.append((top + 0.1 * choroid, stroma + bared - hidden, c.between(0.0005, 0.002), c.between(0.03, 0.13)))
-    pores = inside * (c.between(0.02, 0.12) * c.noise(c.between(40, 90)) + c.between(0, 0.1) * c.noise(300))
-    sclera = stroma + c.between(-0.2, 0.25) + bared - hidden + pores
-    sclera_fading = c.between(0.0009, 0.0028) * (1 - c.between(0, 0.6) * inside)
-    layers.append((top + choroid, sclera, sclera_fading, c.between(0.02, 0.08)))
+    stroma = c.between(0.5, 0.88) + 0.1 * shape.head.myopia
+    layers += _wall(c, shape, top, stroma)
 
     vessel_depth = ilm + vessel[0]
     bodies = [*_lesions(c, ilm, shape.plane, severity), (vessel_depth, *vessel[1:])]
     bodies += _choroidal_vessels(c, shape, stroma)
-    inner = [np.where(inside, shape.plane, tops[name]) for name in ("gcl", "onl", "ez")]
+    inner = [np.minimum(shape.plane, tops[name]) for name in ("gcl", "onl", "ez")]
     surfaces = np.maximum.accumulate(np.stack([ilm, *inner, shape.plane], axis=-1), axis=-1)
     return Tissue(
         _table(layers, ilm.shape),

@@ -45,10 +45,22 @@ def tree_from_tracing(share: np.ndarray, centre: tuple[float, float], pixel_um: 
     return Tree(np.column_stack([x - centre[1], y - centre[0], width / 2]) * pixel_um)
 
 
+def _without_twigs(points: np.ndarray, radius_um: float) -> np.ndarray:
+    """Drop what is thinner than `radius_um`, without leaving vessels in dashes."""
+    cells = tuple(((points[:, :2] - points[:, :2].min(axis=0)) / (2 * _PIXEL_UM)).astype(int).T)
+    widest = np.zeros((cells[0].max() + 1, cells[1].max() + 1), np.float32)
+    np.maximum.at(widest, cells, points[:, 2])
+    kept = (ndimage.maximum_filter(widest, 5) > radius_um) & (widest > 0)
+    piece = ndimage.label(kept, np.ones((3, 3)))[0][cells]
+    return points[(piece > 0) & (np.bincount(piece)[piece] > 45)]
+
+
 @cache
 def _read_points(tracing: Path) -> np.ndarray:
     share = np.asarray(Image.open(tracing).convert("L"), np.float32) / 255
-    photo = np.asarray(Image.open(tracing.with_name(tracing.name.removesuffix(_SUFFIX) + ".jpg")).convert("RGB"))
+    photo = np.asarray(
+        Image.open(tracing.with_name(tracing.name.removesuffix(_SUFFIX) + ".jpg")).convert("RGB")
+    )
     points = tree_from_tracing(share, _disc_centre(photo, share), _PIXEL_UM).points
     return points * [-np.sign(points[:, 0].mean()), 1, 1]
 
@@ -80,7 +92,7 @@ class Forest:
             return grow_tree(rng, severity=severity)
         points = _read_points(self.tracings[rng.integers(len(self.tracings))])
         # Photos show twigs that cast no shadow in OCT.
-        points = points[points[:, 2] > rng.uniform(8, 13)]
+        points = _without_twigs(points, rng.uniform(8, 15))
         angle, zoom = rng.normal(0, 0.2), rng.uniform(0.85, 1.2)
         turn = zoom * np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
         positions = points[:, :2] * [1, rng.choice([-1, 1])] @ turn

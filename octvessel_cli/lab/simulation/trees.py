@@ -22,7 +22,9 @@ def _nearest_wall(points: np.ndarray, rows: int, columns: int) -> tuple[np.ndarr
         x, y, r = points[n]
         reach = r + _FAR_UM
         for i in range(max(int((y - reach) / _GRID_UM), 0), min(int((y + reach) / _GRID_UM) + 2, rows)):
-            for j in range(max(int((x - reach) / _GRID_UM), 0), min(int((x + reach) / _GRID_UM) + 2, columns)):
+            for j in range(
+                max(int((x - reach) / _GRID_UM), 0), min(int((x + reach) / _GRID_UM) + 2, columns)
+            ):
                 distance = np.sqrt((i * _GRID_UM - y) ** 2 + (j * _GRID_UM - x) ** 2) - r
                 if distance < wall[i, j]:
                     wall[i, j], radius[i, j] = distance, r

@@ -70,7 +70,9 @@ class Run:
         return json.dumps([self.steps, self.seed, self.recipe])
 
 
-def _save(path: Path, run: Run, step: int, network: torch.nn.Module, optimiser: torch.optim.Optimizer) -> None:
+def _save(
+    path: Path, run: Run, step: int, network: torch.nn.Module, optimiser: torch.optim.Optimizer
+) -> None:
     tensors = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
     for index, state in optimiser.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": tensor for name, tensor in state.items()}

@@ -1,5 +1,6 @@
 """Training the network whose output is the cost of the surface search, on simulated B-scans."""
 
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -52,7 +53,7 @@ def _spoil(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def simulated_bscans(rng: np.random.Generator, rows: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     """B-scans of one eye, and for each A-scan the network's truth: five depths, the opening, the RPE's visibility."""
     most = {96: 0.0, 128: 0.1, 192: 0.6}.get(rows, 1.1)
-    severity = most * rng.random() * (rng.random() < (0.3 if rows < 192 else 0.6))
+    severity = most * rng.random() * (rng.random() < (0.25 if rows < 192 else 0.5))
     x, y = _lines(rng, count)
     tissue = eye_tissue(Canvas(x, y, rng), _tree(int(rng.integers(24))), severity)
     step = DEPTH_UM * rng.uniform(0.87, 1.15)
@@ -62,10 +63,18 @@ def simulated_bscans(rng: np.random.Generator, rows: int, count: int) -> tuple[n
     top += highest - room * rng.uniform(0.05, 0.8, (count, 1)) + rng.normal(0, 70, (count, 1))
     weak = rng.uniform(0, 0.45) if rng.random() < 0.35 else rng.uniform(-0.15, 0.1)
     loss = light_loss(Canvas(x, y, rng), Acquisition(signal_loss=weak, vignetting=rng.exponential(0.15)))
-    fine = render(tissue, Device.random(rng), top - step / 4, loss, (2 * rows, step / 2), rng)
+    device = Device.random(rng)
+    fine = render(tissue, device, top - step / 4, loss, (2 * rows, step / 2), rng)
     bscans = fine.reshape(count, rows, 2, _COLUMNS).mean(axis=2, dtype=np.float32)
+    if (tissue.surfaces[..., 0] < top).any() and rng.random() < 0.6:
+        # What lies above the window folds back into it, blurred.
+        blurred = replace(device, blur_um=rng.uniform(5, 25), floor_noise=0)
+        above = render(tissue, blurred, top - rows * step, loss + rng.uniform(0, 0.3), (rows, step), rng)
+        bscans = np.where(above[:, ::-1] > device.floor + 5, np.maximum(bscans, above[:, ::-1]), bscans)
     dark, bright = layer_network.grey_range(bscans)
-    images = np.stack([_spoil((bscan - dark) / max(bright - dark, 1), rng) for bscan in bscans])
+    images = np.stack(
+        [_spoil((bscan - dark) / max(bright - dark, 0.4 * device.gain), rng) for bscan in bscans]
+    )
     surfaces = true_surfaces(tissue, top, loss, (rows, step))
     truth = np.stack([*surfaces.by_name().values(), tissue.opening, ~surfaces.fitted["bm"]], axis=-1)
     return images.astype(np.float32), truth.astype(np.float32)
@@ -77,7 +86,9 @@ def _loss(answer: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
     beneath_um = (rows - truth[..., :OPENING]) * DEPTH_UM
     target = torch.sigmoid(beneath_um / EDGE_UM)
     entropy = functional.binary_cross_entropy_with_logits(beneath_um / EDGE_UM, target, reduction="none")
-    error = functional.binary_cross_entropy_with_logits(answer[..., :OPENING], target, reduction="none") - entropy
+    error = (
+        functional.binary_cross_entropy_with_logits(answer[..., :OPENING], target, reduction="none") - entropy
+    )
     # A surface that cannot be seen need only be plausible.
     seen = 0.15 + 0.85 * truth[..., VISIBLE:]
     weight = torch.cat([torch.full_like(seen, 1.5), 0.6 * seen, 0.6 * seen, seen, 1.5 * seen], dim=-1)
@@ -86,7 +97,7 @@ def _loss(answer: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
     near = torch.exp(-((beneath_um[..., -1:] / 90) ** 2)) + 0.01
     flags = truth[..., OPENING:].expand_as(answer[..., OPENING:])
     wrong = functional.binary_cross_entropy_with_logits(answer[..., OPENING:], flags, reduction="none")
-    return surfaces + 0.25 * (wrong * near).sum(dim=1).mean()
+    return surfaces + 0.4 * (wrong * near).sum(dim=1).mean()
 
 
 def train_surfaces(out: Path, run: Run, device: torch.device, progress: Progress | None = None) -> None:
@@ -97,7 +108,9 @@ def train_surfaces(out: Path, run: Run, device: torch.device, progress: Progress
     def loss_at(_: int, rng: np.random.Generator) -> torch.Tensor:
         rows = int(rng.choice([96, 128, 192, 256], p=[0.25, 0.35, 0.25, 0.15]))
         eyes = [simulated_bscans(rng, rows, 2) for _ in range(1000 // (2 * rows) + 1)]
-        images, truth = (torch.from_numpy(np.concatenate(part)).to(device) for part in zip(*eyes, strict=True))
+        images, truth = (
+            torch.from_numpy(np.concatenate(part)).to(device) for part in zip(*eyes, strict=True)
+        )
         return _loss(layer_network.logits(network, images).float(), truth)
 
     fit(network, Muon(network, _RATE), loss_at, run, progress)

@@ -1,0 +1,146 @@
+"""The neural canal opening and the cup, found together by graph search in polar coordinates.
+
+References
+----------
+Hu et al., MICCAI 2010;13(3):33. https://doi.org/10.1007/978-3-642-15711-0_5. To its signed edge we add region
+terms: the layer network's word on where the RPE ends, and the ILM's dip below the plane of `bm`.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.interpolate import BSpline
+
+from octvessel_cli.anatomy.model import Disc
+from octvessel_cli.anatomy.polar import Polar
+from octvessel_cli.anatomy.sighting import Sighting
+from octvessel_cli.graph.cut import optimal_surface
+from octvessel_cli.scan import Spacing
+
+_STEP_UM = 20.0
+_RADII_UM = np.arange(0, 2600, _STEP_UM)
+_USUAL_RADIUS_UM = 850.0
+_LEAST_AREA_MM2 = 0.25
+_LEAST_CUP_MM2 = 0.015
+_LEAST_FIBRES_UM = 35.0
+_DIMMEST_RPE = 0.3
+_SWOLLEN_UM = 480.0
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """The opening's edge along each ray."""
+
+    polar: Polar
+    radii_um: np.ndarray
+
+
+def locate_nerve_head(sighting: Sighting, spacing: Spacing) -> np.ndarray:
+    """Roughly where the RPE is missing for the canal's sake; all False if the scan has no disc."""
+    pixel_mm2 = spacing.bscan_um * spacing.ascan_um * 1e-6
+    sigma = 60 / np.array(spacing.enface_um)
+    patches, _ = ndimage.label(ndimage.gaussian_filter(sighting.opening * sighting.seen["ilm"], sigma) > 0.4)
+    areas = np.bincount(patches.ravel())[1:] * pixel_mm2
+    fibres_um = (sighting.depths["rnfl"] - sighting.depths["ilm"]) * spacing.depth_um
+    for index in np.argsort(-areas)[:3]:
+        if areas[index] < _LEAST_AREA_MM2:
+            break
+        patch = ndimage.binary_fill_holes(patches == index + 1)
+        # Atrophy in the macula lacks RPE too, but no nerve fibres gather around it.
+        ring = ~patch & (ndimage.distance_transform_edt(~patch, sampling=spacing.enface_um) < 300)
+        if ring.any() and np.median(fibres_um[ring]) > _LEAST_FIBRES_UM:
+            return patch
+    return np.zeros(patches.shape, bool)
+
+
+def _region_costs(inside: np.ndarray) -> np.ndarray:
+    """For each radius, how much would lie on the wrong side of it. What is NaN counts for neither."""
+    return np.cumsum(np.nan_to_num(1 - 2 * inside), axis=1)
+
+
+def _smooth_outline(radii: np.ndarray, knots: int) -> np.ndarray:
+    """The nearest periodic cubic B-spline."""
+    offsets = (
+        np.arange(len(radii))[:, None] * knots / len(radii) - np.arange(knots) + knots / 2
+    ) % knots - knots / 2
+    basis = np.nan_to_num(BSpline.basis_element(np.arange(-2, 3), extrapolate=False)(offsets))
+    return (basis @ np.linalg.lstsq(basis, radii)[0]).clip(0)
+
+
+def _search(opening_costs: np.ndarray, cup_costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both closed outlines at once, the cup inside the opening."""
+    rays = len(opening_costs)
+    ray = np.arange(rays)
+    around = np.column_stack([ray, (ray + 1) % rays])
+    pairs = np.concatenate([around, around + rays, np.column_stack([ray + rays, ray])])
+    lower, upper = np.repeat([-3, -4, 1], rays), np.repeat([3, 4, len(_RADII_UM)], rays)
+    costs = np.rint(100 * np.concatenate([opening_costs, cup_costs])).astype(np.int64)
+    radii = _RADII_UM[optimal_surface(costs, pairs, lower, upper)] + _STEP_UM / 2
+    return _smooth_outline(radii[:rays], 12), _smooth_outline(radii[rays:], 18)
+
+
+def _hidden_rays(
+    polar: Polar, outline_um: np.ndarray, projection: np.ndarray, thickness_um: np.ndarray
+) -> np.ndarray:
+    """Where swelling, or the scan's border, hides the RPE just beyond the outline."""
+    beyond = outline_um[:, None] + np.arange(40, 200, 30)
+    brightness = ndimage.median_filter(
+        np.nan_to_num(polar.sample(projection, beyond)).mean(axis=1), 9, mode="wrap"
+    )
+    swollen = np.nan_to_num(polar.sample(thickness_um, beyond)).mean(axis=1) > _SWOLLEN_UM
+    return (swollen & (brightness < _DIMMEST_RPE)) | np.isnan(
+        polar.sample(projection, outline_um[:, None])[:, 0]
+    )
+
+
+def find_disc(
+    nerve_head: np.ndarray,
+    opening: np.ndarray,
+    projection: np.ndarray,
+    thickness_um: np.ndarray,
+    spacing: Spacing,
+) -> tuple[Disc, Outline]:
+    """Outline the opening and the cup.
+
+    Parameters
+    ----------
+    nerve_head
+        From `locate_nerve_head`.
+    opening
+        The probability of lying within the opening.
+    projection
+        The NCO-aimed projection, with the vitreous at 0 and the RPE at 1.
+    thickness_um
+        From `ilm` down to the plane of `bm`.
+    """
+    dip = nerve_head & (thickness_um < 0)
+    has_cup = dip.sum() * spacing.bscan_um * spacing.ascan_um * 1e-6 > _LEAST_CUP_MM2
+    # Rays must cross each outline once, so they start in the cup if there is one.
+    polar = Polar(ndimage.center_of_mass(dip if has_cup else nerve_head), dip.shape, spacing.enface_um)
+    rise = np.nan_to_num(ndimage.gaussian_filter1d(polar.sample(projection, _RADII_UM), 2, axis=1, order=1))
+    near = ndimage.distance_transform_edt(~nerve_head, sampling=spacing.enface_um) < 250
+    opening_costs = _region_costs(polar.sample(opening * near, _RADII_UM)) - 12 * rise
+    cup_costs = _region_costs(polar.sample(dip, _RADII_UM)) - 4 * rise * has_cup
+    usual = np.abs(_RADII_UM - _USUAL_RADIUS_UM) / _STEP_UM
+    outline, cup = _search(opening_costs + 0.01 * usual, cup_costs)
+
+    hidden = _hidden_rays(polar, outline, projection, thickness_um)
+    estimated = bool(hidden.mean() > 0.5)
+    if hidden.any():
+        # An unseen edge continues the seen one; with little seen, it is a circle of the usual size.
+        radius = _USUAL_RADIUS_UM if estimated else np.median(outline[~hidden])
+        unseen = (
+            ndimage.binary_closing(np.tile(hidden, 3), iterations=2)[len(hidden) : -len(hidden)] | estimated
+        )
+        opening_costs[unseen] = 0.2 * np.abs(_RADII_UM - radius) / _STEP_UM
+        outline, cup = _search(opening_costs, cup_costs)
+
+    area = np.pi * np.mean(outline**2)
+    moment = [np.pi * 2 / 3 * np.mean(outline**3 * way(polar.angles)) / area for way in (np.sin, np.cos)]
+    row, column = np.array(polar.pole) + np.array(moment) / spacing.enface_um
+    inside = polar.within(outline)
+    disc = Disc(
+        inside, polar.within(cup) & inside & has_cup, (row, column), float(np.sqrt(area / np.pi)), estimated
+    )
+    return disc, Outline(polar, outline)

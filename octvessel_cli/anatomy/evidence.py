@@ -1,0 +1,90 @@
+"""What the layer network sees, laid out in one aligned volume."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from octvessel_cli.anatomy.layer_network import MAPS, LayerNetwork
+from octvessel_cli.compiled import in_slices, kernel
+
+_READ_EVERY_UM = 60.0
+_MARGIN = 16
+_BATCH = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Logits for some of the B-scans. A level is two pixels of the reduced cube."""
+
+    logits: np.ndarray
+    """``[map, row, A-scan, level]``."""
+    rows: np.ndarray
+    """The B-scan of each row."""
+    tops: np.ndarray
+    """For each row, where level 0 starts in its B-scan, in reduced pixels; it may be above the window."""
+    window: np.ndarray
+    """``[row, 2]``: the first and last level that the network read."""
+
+    def pixels(self, levels: np.ndarray) -> np.ndarray:
+        """``[row, A-scan]`` levels as depths in the reduced cube."""
+        return self.tops[:, None] + 2 * levels + 0.5
+
+    def at(self, index: int, levels: np.ndarray) -> np.ndarray:
+        """One map along a surface."""
+        nearest = np.clip(np.rint(levels), 0, self.logits.shape[3] - 1).astype(np.intp)
+        return np.take_along_axis(self.logits[index], nearest[..., None], axis=2)[..., 0]
+
+
+def _tissue_extent(bscans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first and last depth of each B-scan that is worth reading."""
+    count, depth, columns = bscans.shape
+    width = min(columns, 8)
+    blocks = bscans[:, :, : columns // width * width].reshape(count, depth, -1, width) @ np.ones(
+        width, np.float32
+    )
+    bright = ndimage.uniform_filter1d(blocks / width, 5, axis=1).max(axis=2) > 0.22
+    first = ndimage.minimum_filter1d(bright.argmax(axis=1), 3) - _MARGIN
+    last = ndimage.maximum_filter1d(depth - bright[:, ::-1].argmax(axis=1), 3) + _MARGIN // 2
+    return first.clip(0), last.clip(max=depth)
+
+
+@kernel
+def _lay_out(answer: np.ndarray, offset: int, out: np.ndarray) -> None:
+    """Beyond what was read, each A-scan keeps its first or last answer."""
+    for a in range(answer.shape[1]):
+        for level in range(out.shape[2]):
+            source = answer[min(max(level - offset, 0), len(answer) - 1), a]
+            for index in range(MAPS):
+                out[index, a, level] = source[index]
+
+
+def gather_evidence(
+    image: np.ndarray, shifts: np.ndarray, blank: np.ndarray, bscan_um: float, network: LayerNetwork
+) -> Evidence:
+    """Run the network on a B-scan every 60 µm or so, over the depths that hold tissue."""
+    count, depth, columns = image.shape
+    usable = np.flatnonzero(~blank) if not blank.all() else np.arange(count)
+    rows = np.union1d(usable[:: max(int(_READ_EVERY_UM / bscan_um + 0.3), 1)], usable[-1:])
+    first, last = _tissue_extent(image[rows])
+    whole = np.rint(shifts[rows]).astype(int)
+    answers: list[np.ndarray] = []
+    starts = np.empty(len(rows), int)
+    for batch in (slice(i, i + _BATCH) for i in range(0, len(rows), _BATCH)):
+        height = min(-(-int((last - first)[batch].max() + 1) // 32) * 32, depth)
+        start = np.minimum(first[batch], depth - height)
+        # Levels of all rows line up once the shifts are out, where the window leaves room for that.
+        starts[batch] = np.maximum(start - (start - whole[batch]) % 2, 0)
+        crops = [image[row, top : top + height] for row, top in zip(rows[batch], starts[batch], strict=True)]
+        answers.extend(network(np.stack(crops)))
+    offsets = (starts - whole) // 2
+    offsets -= offsets.min()
+    window = np.column_stack([offsets, offsets + [len(answer) - 1 for answer in answers]])
+    logits = np.empty((MAPS, len(rows), columns, window.max() + 1), np.float32)
+
+    def lay_out(part: slice) -> None:
+        for row in range(part.start, part.stop):
+            _lay_out(answers[row], offsets[row], logits[:, row])
+
+    in_slices(lay_out, len(rows))
+    return Evidence(logits, rows, starts - 2 * offsets, window)

@@ -1,0 +1,129 @@
+"""The five surfaces where the scan shows them, before anything is fitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage, special
+
+from octvessel_cli.anatomy.align import bscan_shifts
+from octvessel_cli.anatomy.evidence import Evidence, gather_evidence
+from octvessel_cli.anatomy.layer_network import OPENING, VISIBLE, LayerNetwork
+from octvessel_cli.anatomy.model import SURFACE_NAMES
+from octvessel_cli.anatomy.reduce import Reduced, reduce_scan
+from octvessel_cli.anatomy.search import Smoothness, search_surface
+from octvessel_cli.compiled import in_threads, kernel
+from octvessel_cli.scan import Scan
+
+_SMOOTHNESS = {
+    "ilm": Smoothness(penalty=12, blur=0.3, limit=6),
+    "rnfl": Smoothness(penalty=30, blur=1.0, limit=2),
+    "opl": Smoothness(penalty=40, blur=1.5, limit=1),
+    "ez": Smoothness(penalty=40, blur=1.5, limit=1),
+    "bm": Smoothness(penalty=50, blur=1.5, limit=1),
+}
+_MOST_DOUBT = {"ilm": 6.0, "rnfl": 2.0, "opl": 1.5, "ez": 1.2, "bm": 1.2}
+"""In levels. A sharp answer has about 0.45; a cup's wall is many levels high within one A-scan."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """Arrays are ``[B-scan, A-scan]``, and depths voxels of the scan."""
+
+    depths: dict[str, np.ndarray]
+    seen: dict[str, np.ndarray]
+    opening: np.ndarray
+    """The probability that an A-scan passes through the canal opening."""
+    shifts: np.ndarray
+    blank: np.ndarray
+    """``[B-scan]``: nothing to see, as in a blink."""
+    dark: float
+    bright: float
+
+
+@kernel
+def _follow_walls(image: np.ndarray, ilm: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+    """Where the ILM may be anywhere from `low` to `high`, put it at the best dark-to-bright step."""
+    for b in range(len(ilm)):
+        for a in range(ilm.shape[1]):
+            if high[b, a] - low[b, a] < 3:
+                continue
+            column = image[b, :, a]
+            first, last = max(int(low[b, a]) - 2, 0), min(int(high[b, a]) + 4, len(column))
+            best, total, guess = np.inf, 0.0, ilm[b, a]
+            for z in range(first, last):
+                cost = total + 0.02 * abs(z - 0.5 - guess)
+                if cost < best:
+                    best, ilm[b, a] = cost, z - 0.5
+                total += min(column[z], 0.5) - 0.22
+
+
+def _between_rows(
+    values: np.ndarray, rows: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For every B-scan: the interpolated value, and those of the rows before and after it."""
+    position = np.interp(np.arange(count), rows, np.arange(len(rows)))
+    before, after = values[np.floor(position).astype(int)], values[np.ceil(position).astype(int)]
+    return before + (position % 1)[:, None] * (after - before), before, after
+
+
+def _to_scan_columns(values: np.ndarray, columns: int) -> np.ndarray:
+    if values.shape[1] == columns:
+        return values
+    return ndimage.zoom(values, (1, columns / values.shape[1]), order=1, mode="nearest", grid_mode=True)
+
+
+def _seen_rows(evidence: Evidence, levels: dict[str, np.ndarray], doubts: dict[str, np.ndarray]) -> dict:
+    first, last = evidence.window[:, :1], evidence.window[:, 1:]
+    inside = {name: (level > first + 0.2) & (level < last - 0.2) for name, level in levels.items()}
+    lit = (ndimage.uniform_filter(evidence.at(VISIBLE, levels["bm"]), 3) > 0) | ~inside["bm"]
+    return {
+        name: inside[name] & (doubts[name] < _MOST_DOUBT[name]) & (lit | (name == "ilm")) for name in levels
+    }
+
+
+def _full_size(
+    name: str, pixels: np.ndarray, evidence: Evidence, shifts: np.ndarray, reduced: Reduced
+) -> np.ndarray:
+    aligned, before, after = _between_rows(pixels - shifts[evidence.rows, None], evidence.rows, len(shifts))
+    depth = aligned + shifts[:, None]
+    if name == "ilm":
+        low, high = (pick(before, after) + shifts[:, None] for pick in (np.minimum, np.maximum))
+        _follow_walls(reduced.image, depth, low, high)
+    return (depth + 0.5) * reduced.depth_scale - 0.5
+
+
+def sight_surfaces(scan: Scan, network: LayerNetwork) -> Sighting:
+    """Align the B-scans, and search for each surface on the network's costs."""
+    count, columns = scan.enface_shape
+    reduced = reduce_scan(scan)
+    shifts, blank = bscan_shifts(reduced.image)
+    evidence = gather_evidence(reduced.image, shifts, blank, scan.spacing.bscan_um, network)
+    row_um = scan.spacing.bscan_um * count / len(evidence.rows)
+    found = in_threads(
+        lambda k: search_surface(evidence.logits[k], _SMOOTHNESS[SURFACE_NAMES[k]], row_um),
+        range(len(SURFACE_NAMES)),
+    )
+    first, last = evidence.window[:, :1] - 0.5, evidence.window[:, 1:] + 0.5
+    levels = {name: level.clip(first, last) for name, (level, _) in zip(SURFACE_NAMES, found, strict=True)}
+    doubts = {name: doubt for name, (_, doubt) in zip(SURFACE_NAMES, found, strict=True)}
+
+    def spread(values: np.ndarray) -> np.ndarray:
+        return _to_scan_columns(_between_rows(values.astype(np.float32), evidence.rows, count)[0], columns)
+
+    return Sighting(
+        {
+            name: _to_scan_columns(
+                _full_size(name, evidence.pixels(level), evidence, shifts, reduced), columns
+            )
+            for name, level in levels.items()
+        },
+        {
+            name: (spread(seen) > 0.99) & ~blank[:, None]
+            for name, seen in _seen_rows(evidence, levels, doubts).items()
+        },
+        spread(special.expit(evidence.at(OPENING, levels["bm"]))),
+        shifts * reduced.depth_scale,
+        blank,
+        reduced.dark,
+        reduced.bright,
+    )

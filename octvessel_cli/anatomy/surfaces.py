@@ -1,0 +1,80 @@
+"""From a scan to its five surfaces and its disc."""
+
+import numpy as np
+from scipy import ndimage
+
+from octvessel_cli.anatomy import projections
+from octvessel_cli.anatomy.disc import Outline, find_disc, locate_nerve_head
+from octvessel_cli.anatomy.filling import fill_from_nearest
+from octvessel_cli.anatomy.flatten import fit_plane
+from octvessel_cli.anatomy.layer_network import LayerNetwork
+from octvessel_cli.anatomy.model import Anatomy, Surfaces
+from octvessel_cli.anatomy.sighting import Sighting, sight_surfaces
+from octvessel_cli.scan import Scan
+
+_BEYOND_EDGE_UM = np.arange(0, 100, 30)
+
+
+def _into_opening(height: np.ndarray, outline: Outline) -> np.ndarray:
+    """Hu's radial interpolation: from each ray's height at the opening's edge to their mean at its centre."""
+    polar = outline.polar
+    edge = polar.sample(height, outline.radii_um[:, None] + _BEYOND_EDGE_UM).mean(axis=1)
+    if np.isnan(edge).all():
+        return height
+    mean = np.nanmean(edge)
+    edge = ndimage.uniform_filter1d(np.nan_to_num(edge, nan=mean), 5, mode="wrap")
+    share = polar.grid[0] / np.maximum(polar.spread(outline.radii_um), 1)
+    return np.where(share < 1, mean + share * (polar.spread(edge) - mean), height)
+
+
+def _whole_ilm(sighting: Sighting, plane: np.ndarray, depth: int) -> np.ndarray:
+    """Where it was not seen, the ILM keeps its height above the plane, and stays out of the window if it left."""
+    found, seen = sighting.depths["ilm"], sighting.seen["ilm"]
+    filled = plane - fill_from_nearest(plane - found, ~seen)
+    shown = ~sighting.blank[:, None]
+    filled = np.where(shown & (found < 0.01 * depth), np.minimum(filled, found), filled)
+    filled = np.where(shown & (found > 0.99 * depth), np.maximum(filled, found), filled)
+    return np.where(seen, found, filled)
+
+
+def _complete(
+    sighting: Sighting, plane: np.ndarray, ilm: np.ndarray, outline: Outline | None
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """The three inner surfaces by their heights above the plane, and where each was seen."""
+    outside = np.ones(plane.shape, bool) if outline is None else ~outline.polar.within(outline.radii_um)
+    depths, seen, floor = {}, {}, np.maximum(plane, ilm)
+    for name in ("ez", "opl", "rnfl"):
+        seen[name] = sighting.seen[name] & outside
+        height = fill_from_nearest(plane - sighting.depths[name], ~seen[name])
+        depths[name] = floor = np.clip(
+            plane - (_into_opening(height, outline) if outline else height), ilm, floor
+        )
+    return depths, seen
+
+
+def find_anatomy(scan: Scan, network: LayerNetwork) -> Anatomy:
+    """The surfaces, ordered and complete, and the disc if the scan shows one."""
+    spacing, depth = scan.spacing, scan.voxels.shape[1]
+    sighting = sight_surfaces(scan, network)
+    nerve_head = locate_nerve_head(sighting, spacing)
+    plane, bm_seen, shifts = fit_plane(sighting, nerve_head, spacing, depth)
+    ilm = _whole_ilm(sighting, plane, depth)
+    disc = outline = None
+    if nerve_head.any():
+        projection = (projections.nco_aimed(scan, plane) - sighting.dark) / max(
+            sighting.bright - sighting.dark, 1
+        )
+        disc, outline = find_disc(
+            nerve_head, sighting.opening, projection, (plane - ilm) * spacing.depth_um, spacing
+        )
+        bm_seen = bm_seen & ~disc.opening
+    depths, seen = _complete(sighting, plane, ilm, outline)
+    depths |= {"ilm": ilm, "bm": np.maximum(plane, ilm)}
+    seen |= {"ilm": sighting.seen["ilm"], "bm": bm_seen}
+    surfaces = Surfaces(
+        **{name: surface.astype(np.float32) for name, surface in depths.items()},
+        bm_plane=plane.astype(np.float32),
+        fitted={name: ~where for name, where in seen.items()},
+        shifts=shifts.astype(np.float32),
+    )
+    return Anatomy(surfaces, disc, sighting.blank, sighting.dark, sighting.bright)

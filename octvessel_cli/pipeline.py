@@ -1,0 +1,76 @@
+"""The one way from a scan to its analysis. It touches no file and no socket, beyond loading shipped weights."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from octvessel_cli.analysis import Analysis, ModelIdentity, Settings
+from octvessel_cli.anatomy.layer_network import load_layer_network
+from octvessel_cli.anatomy.slabs import find_slabs
+from octvessel_cli.anatomy.surfaces import find_anatomy
+from octvessel_cli.measures.model import Measurements, Status
+from octvessel_cli.measures.quality import check_quality
+from octvessel_cli.measures.volume import measure_volume
+from octvessel_cli.scan import Scan
+from octvessel_cli.vessels.model import VesselMap
+from octvessel_cli.vessels.models import VesselModel, default_model
+from octvessel_cli.vessels.volume import find_vessel_volume
+
+
+def analyse(
+    scan: Scan,
+    model: VesselModel | None = None,
+    settings: Settings | None = None,
+    *,
+    on_stage: Callable[[str], None] | None = None,
+) -> Analysis:
+    """Find a scan's surfaces, disc and vessels, measure them, and judge the result.
+
+    `model` defaults to the shipped one. `on_stage` is told each stage's name as it starts.
+    """
+    model, settings = model or default_model(), settings or Settings()
+    layers = load_layer_network(model.device)
+    seconds: dict[str, float] = {}
+
+    @contextmanager
+    def stage(name: str) -> Iterator[None]:
+        if on_stage:
+            on_stage(name)
+        start = time.perf_counter()
+        yield
+        seconds[name] = time.perf_counter() - start
+
+    with stage("surfaces"):
+        anatomy = find_anatomy(scan, layers)
+    with stage("enface"):
+        slabs = find_slabs(scan, anatomy.surfaces)
+    with stage("vessels"):
+        probability = model.method.from_scan(scan, anatomy, slabs).astype(np.float32)
+        probability[anatomy.blank] = 0
+        vessels = VesselMap(
+            probability, model.method.mask(probability, scan.spacing.enface_um, settings.threshold)
+        )
+    with stage("quality"):
+        quality = check_quality(scan, anatomy, vessels)
+    volume, measurements = None, Measurements()
+    if quality.status is not Status.FAIL:
+        with stage("vessels_3d"):
+            volume = find_vessel_volume(scan, anatomy.surfaces, vessels.mask)
+        with stage("measurements"):
+            measurements = measure_volume(anatomy, scan.spacing)
+    return Analysis(
+        scan=scan,
+        settings=settings,
+        model=ModelIdentity(model.name, model.checksum),
+        surface_model=ModelIdentity("surfaces", layers.checksum),
+        surfaces=anatomy.surfaces,
+        disc=anatomy.disc,
+        enface=slabs.enface,
+        vessels=vessels,
+        volume=volume,
+        measurements=measurements,
+        quality=quality,
+        seconds=seconds,
+    )

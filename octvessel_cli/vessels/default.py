@@ -1,0 +1,70 @@
+"""The default method: one whole-image pass of our U-Net, in four flips, and thresholding by continuity."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from octvessel_cli.anatomy.model import Anatomy
+from octvessel_cli.anatomy.slabs import Slabs
+from octvessel_cli.networks.devices import load_arrays
+from octvessel_cli.networks.unet import UNet
+from octvessel_cli.scan import Scan
+from octvessel_cli.vessels.features import (
+    CHANNELS,
+    grid_shape,
+    picture_features,
+    resample,
+    slab_stack,
+    stack_features,
+)
+
+WIDTHS = (24, 40, 64, 96)
+_FLIPS = ([], [-1], [-2], [-2, -1])
+_SURE = 0.85
+_LEAST_AREA_UM2 = 9000.0
+
+
+def build(widths: tuple[int, ...] = WIDTHS, *, norm: bool = False) -> UNet:
+    return UNet(len(CHANNELS), 1, widths, norm=norm)
+
+
+def threshold_by_continuity(
+    probability: np.ndarray, spacing_um: tuple[float, float], threshold: float
+) -> np.ndarray:
+    """Keep what is above `threshold` only where it hangs together with something sure, and is no speck."""
+    pieces, count = ndimage.label(probability > threshold, np.ones((3, 3)))
+    sure = np.bincount(pieces[probability > max(_SURE, threshold)], minlength=count + 1) > 0
+    large = np.bincount(pieces.ravel()) * spacing_um[0] * spacing_um[1] >= _LEAST_AREA_UM2
+    return (sure & large)[pieces] & (pieces > 0)
+
+
+class DefaultMethod:
+    def __init__(self, arrays: dict[str, np.ndarray], settings: dict[str, Any], device: torch.device) -> None:
+        self.network = load_arrays(build(tuple(settings["widths"])), arrays, device)
+        self.threshold = float(settings["threshold"])
+        self.device = device
+
+    @torch.inference_mode()
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        """Averaged over the flips, so that an eye and its mirror image get the same answer."""
+        batch = torch.from_numpy(features).to(self.device)[None]
+        answers = [torch.sigmoid(self.network(batch.flip(axes))).flip(axes) for axes in _FLIPS]
+        return torch.cat(answers).mean(dim=0)[0].cpu().numpy()
+
+    def from_scan(self, scan: Scan, anatomy: Anatomy, slabs: Slabs) -> np.ndarray:
+        stack = resample(slab_stack(slabs), grid_shape(scan.enface_shape, scan.spacing.enface_um))
+        return resample(self.predict(stack_features(stack)), scan.enface_shape).clip(0, 1)
+
+    def from_pictures(self, pictures: list[np.ndarray], spacing_um: tuple[float, float]) -> np.ndarray:
+        rows, columns = pictures[0].shape
+        stack = resample(np.stack(pictures, dtype=np.float32), grid_shape((rows, columns), spacing_um))
+        return resample(self.predict(picture_features(list(stack))), (rows, columns)).clip(0, 1)
+
+    def mask(
+        self, probability: np.ndarray, spacing_um: tuple[float, float], threshold: float | None
+    ) -> np.ndarray:
+        return threshold_by_continuity(
+            probability, spacing_um, self.threshold if threshold is None else threshold
+        )
