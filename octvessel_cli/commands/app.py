@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from octvessel_cli.commands.convert import convert
+from octvessel_cli.commands.demo import demo
 from octvessel_cli.commands.failures import reporting_failures
 from octvessel_cli.commands.inspect import inspect
 from octvessel_cli.commands.run import run
@@ -15,6 +16,7 @@ from octvessel_cli.version import __version__
 
 COMMANDS: list[Callable[..., None]] = [
     run,
+    demo,
     inspect,
     convert,
 ]

@@ -74,7 +74,7 @@ def _decoded(inventory: Inventory) -> Inventory:
             scans.append(replace(found, provenance=found.read().provenance))
         except InputError as error:
             skipped += [Skipped(path, str(error), refused=True) for path in found.paths]
-    return Inventory(scans, skipped)
+    return Inventory(scans, skipped, inventory.photos)
 
 
 def _scan_json(scan: FoundScan) -> dict[str, Any]:
@@ -86,6 +86,7 @@ def _scan_json(scan: FoundScan) -> dict[str, Any]:
         "shape": scan.shape,
         "spacing": asdict(scan.spacing),
         "size_mm": [round(length, 4) for length in scan.size_mm],
+        "photos": [str(photo.path) for photo in scan.photos],
         **asdict(scan.provenance),
     }
 
@@ -100,6 +101,7 @@ def _lines(inventory: Inventory, root: Path) -> Iterator[str]:
             f"spacing: {step.ascan_um:.4g} µm along B-scans, {step.bscan_um:.4g} µm between, "
             f"{step.depth_um:.4g} µm in depth, from {facts.spacing_from}",
             f"orientation: {'assumed, ' if facts.orientation_assumed else ''}from {facts.orientation_from}",
+            *(f"photo: {_files([photo.path], root)}" for photo in scan.photos),
             *facts.notes,
         ]
         yield from (f"         {detail}" for detail in details)

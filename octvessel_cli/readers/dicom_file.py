@@ -158,6 +158,10 @@ def check_pixel_format(file: OpenFile) -> None:
         )
     if header.BitsAllocated not in (8, 16):
         raise InputError(f"It has {header.BitsAllocated} bits a pixel; 8 to 16 are read. Export it again.")
+    check_decoder(file)
+
+
+def check_decoder(file: OpenFile) -> None:
     try:
         available = get_decoder(file.syntax).is_available
     except NotImplementedError:

@@ -7,11 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydicom import Dataset
+
 from octvessel_cli.errors import InputError, UsageError
-from octvessel_cli.readers import cirrus, dicom_file, dicom_kinds, opt, opt_files
+from octvessel_cli.readers import cirrus, dicom_file, dicom_kinds, opt, opt_files, photos
 from octvessel_cli.readers.dicom_file import text
-from octvessel_cli.readers.model import FoundScan, Inventory, Skipped
+from octvessel_cli.readers.model import FoundPhoto, FoundScan, Inventory, Skipped
 from octvessel_cli.readers.options import ReadOptions, eye_named
+from octvessel_cli.readers.pairing import with_photos
 from octvessel_cli.readers.profiles import Profiles, load_profile
 from octvessel_cli.scan import Eye, Scan
 
@@ -88,6 +91,7 @@ class _Search:
     profiles: Profiles
     scans: list[FoundScan] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    photos: list[FoundPhoto] = field(default_factory=list)
     opt: list[opt_files.OptFile] = field(default_factory=list)
     raw_data: list[tuple[Path, str, Eye | None]] = field(default_factory=list)
     """Each with its study and eye."""
@@ -135,10 +139,10 @@ class _Search:
             except InputError as error:
                 self.skipped += [Skipped(file.path, str(error), refused=True) for file in volume]
         self.skipped += self._raw_data()
-        return Inventory(
-            sorted(self.scans, key=lambda scan: scan.paths[0]),
-            sorted(self.skipped, key=lambda entry: entry.path),
-        )
+        scans = with_photos(sorted(self.scans, key=lambda scan: scan.paths[0]), self.photos)
+        paired = {photo.path for scan in scans for photo in scan.photos}
+        self.skipped += [_unpaired(photo) for photo in self.photos if photo.path not in paired]
+        return Inventory(scans, sorted(self.skipped, key=lambda entry: entry.path), self.photos)
 
     def _check_no_part_refused(self, volume: Sequence[opt_files.OptFile]) -> None:
         """Without this, a volume whose last file is damaged would pass for a smaller one."""
@@ -184,6 +188,8 @@ class _Search:
                     self.skipped.append(Skipped(path, f"It holds {kind}, not a structural cube."))
                 elif path.suffix.lower() == ".img":
                     exports.append(path)
+                elif path.suffix.lower() in _PICTURES:
+                    self.photos.append(FoundPhoto(path))
                 else:
                     self.skipped.append(_other_file(path))
             except InputError as error:
@@ -206,6 +212,8 @@ class _Search:
                 if dicom_kinds.is_oct_raw_data(header):
                     eye = eye_named(text(header, "ImageLaterality") or text(header, "Laterality"))
                     self.raw_data.append((path, text(header, "StudyInstanceUID"), eye))
+                elif dicom_kinds.sop_class(header) in photos.OPHTHALMIC_CLASSES:
+                    self._look_at_photo(path, header)
                 elif reason := dicom_kinds.companion_reason(header):
                     self.skipped.append(Skipped(path, reason))
                 else:
@@ -216,6 +224,20 @@ class _Search:
                 self.broken[path.parent, series].append((str(error), continues))
             raise
 
+    def _look_at_photo(self, path: Path, header: Dataset) -> None:
+        try:
+            self.photos.append(photos.describe_dicom_photo(path, header))
+        except InputError as error:
+            self.skipped.append(Skipped(path, f"It is a photo that cannot be used. {error}"))
+
+
+def _unpaired(photo: FoundPhoto) -> Skipped:
+    if photo.patient is None:
+        what = "a picture, not an OCT cube, and its name gives no scan's patient ID and eye"
+    else:
+        what = "a photo, and no scan here is of its patient, eye and visit"
+    return Skipped(photo.path, f"It is {what}. To use it as a scan's photo, give it with --fundus.")
+
 
 def _other_file(path: Path) -> Skipped:
     suffix = path.suffix.lower()
@@ -224,8 +246,6 @@ def _other_file(path: Path) -> Skipped:
         return Skipped(path, f"It {fault}. Copy or export it again.", refused=True)
     if maker := _PRIVATE_FORMATS.get(suffix):
         return Skipped(path, f"It is in {maker}'s own format. Export the scan as DICOM OPT.", refused=True)
-    if suffix in _PICTURES:
-        return Skipped(path, "It is a picture, not an OCT cube.")
     if suffix == ".zip":
         return Skipped(path, "It is a ZIP archive. Unpack it if it holds scans.")
     return Skipped(path, "It is neither DICOM nor a Cirrus .img export.")

@@ -7,9 +7,24 @@ from pathlib import Path
 
 from pydicom import Dataset
 
+from octvessel_cli.registration.model import Patient
 from octvessel_cli.scan import Eye, Provenance, Scan, Spacing
 
 EYE_WORDS = {Eye.RIGHT: "right eye", Eye.LEFT: "left eye", None: "eye unknown"}
+
+
+@dataclass(frozen=True)
+class FoundPhoto:
+    """A file that may be a fundus photo, for `read_photo`. A plain picture has nothing but its path."""
+
+    path: Path
+    eye: Eye | None = None
+    date: datetime.date | None = None
+    patient: Patient | None = None
+    """None for a plain picture."""
+    study_uid: str = ""
+    colour: bool = False
+    pixel_count: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +44,8 @@ class FoundScan:
     header: Dataset = field(repr=False)
     """Patient, study and equipment attributes, as in `Source.header`."""
     load: Callable[["FoundScan"], Scan] = field(repr=False)
+    photos: tuple[FoundPhoto, ...] = ()
+    """Those in the folder searched that are of this patient, eye and visit, the likeliest first."""
 
     @property
     def size_mm(self) -> tuple[float, float, float]:
@@ -67,6 +84,8 @@ class Skipped:
 class Inventory:
     scans: list[FoundScan]
     skipped: list[Skipped]
+    photos: list[FoundPhoto] = field(default_factory=list)
+    """Every photo and plain picture. One that no scan has among its own is also in `skipped`."""
 
     @property
     def refused(self) -> list[Skipped]:

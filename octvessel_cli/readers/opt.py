@@ -42,7 +42,7 @@ def describe_volume(files: Sequence[OptFile], options: ReadOptions, profiles: Pr
     eye, eye_from = checks.settle_eye(claims, options.eye)
     plan = plan_volume(files, shape, options, profile)
     layout = plan.layout
-    date, date_from = _date_of(header)
+    date, date_from = date_of(header)
 
     notes = [*layout.notes, *plan.notes, *checks.eye_notes(eye), *profiles.notes(profile)]
     if (first := min(frame.stack_position or 1 for frame in files[0].frames)) > 1:
@@ -86,7 +86,7 @@ def _identity(header: Dataset) -> tuple[str, ...]:
     return tuple(text(header, key) for key in ("SOPInstanceUID", "NumberOfFrames", "Rows", "Columns"))
 
 
-def _date_of(header: Dataset) -> tuple[datetime.date | None, str | None]:
+def date_of(header: Dataset) -> tuple[datetime.date | None, str | None]:
     for keyword in _DATES:
         with suppress(ValueError):
             date = datetime.date.fromisoformat(text(header, keyword).replace("-", "").replace(".", "")[:8])

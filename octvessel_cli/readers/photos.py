@@ -1,0 +1,114 @@
+"""Fundus photos: DICOM, JPEG, PNG and TIFF."""
+
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pydicom
+from PIL import Image, ImageOps, UnidentifiedImageError
+from pydicom import Dataset, uid
+from pydicom.pixels import apply_color_lut, pixel_array
+
+from octvessel_cli.errors import InputError
+from octvessel_cli.readers import checks, dicom_file, dicom_kinds
+from octvessel_cli.readers.dicom_file import text
+from octvessel_cli.readers.model import FoundPhoto
+from octvessel_cli.readers.opt import date_of
+from octvessel_cli.readers.options import eye_named
+from octvessel_cli.registration.model import Patient, Photo
+
+MAX_PIXELS = 100_000_000
+MIN_SIDE = 64
+OPHTHALMIC_CLASSES = (uid.OphthalmicPhotography8BitImageStorage, uid.OphthalmicPhotography16BitImageStorage)
+
+# A camera's own software may wrap its photo as one of the last two, but so is every screenshot.
+_PICTURE_CLASSES = (*OPHTHALMIC_CLASSES, uid.VLPhotographicImageStorage, uid.SecondaryCaptureImageStorage)
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP")
+_WANTED = "Give a fundus photo as DICOM, JPEG, PNG or TIFF."
+
+
+def read_photo(path: str | os.PathLike[str]) -> Photo:
+    """Read a photo, turned upright by its EXIF tag, or raise `InputError`. Of several frames, the first."""
+    path = Path(path)
+    try:
+        if path.is_dir():
+            raise InputError(f"It is a folder. {_WANTED}")
+        return _read_dicom(path) if dicom_file.is_dicom(path) else Photo(_read_picture(path))
+    except InputError as error:
+        raise InputError(f"{path} cannot be used as a photo. {error}") from error
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def describe_dicom_photo(path: Path, header: Dataset) -> FoundPhoto:
+    """Raises `InputError` if the header contradicts itself about the eye."""
+    named = {eye_named(text(header, keyword)): keyword for keyword in ("Laterality", "ImageLaterality")}
+    eye, _ = checks.settle_eye({eye: keyword for eye, keyword in named.items() if eye}, None)
+    return FoundPhoto(
+        path,
+        eye=eye,
+        date=date_of(header)[0],
+        patient=Patient.of(header),
+        study_uid=text(header, "StudyInstanceUID"),
+        colour=header.get("SamplesPerPixel") == 3,
+        pixel_count=int(header.get("Rows") or 0) * int(header.get("Columns") or 0),
+    )
+
+
+def _read_dicom(path: Path) -> Photo:
+    with dicom_file.open_dicom(path) as file:
+        header = file.header
+        if dicom_kinds.sop_class(header) not in _PICTURE_CLASSES:
+            raise InputError(f"It is DICOM, but no photograph. {_WANTED}")
+        _check_size(header.Columns, header.Rows)
+        dicom_file.check_decoder(file)
+        found = describe_dicom_photo(path, header)
+        dataset = pydicom.dcmread(path)
+        pixels = pixel_array(dataset, index=0)
+        colours = text(header, "PhotometricInterpretation")
+        if colours == "PALETTE COLOR":
+            pixels = apply_color_lut(pixels, dataset)
+        pixels = _as_bytes(pixels)
+        source_uid = text(header, "SOPInstanceUID") or None
+    return Photo(
+        255 - pixels if colours == "MONOCHROME1" else pixels, found.eye, found.date, found.patient, source_uid
+    )
+
+
+def _read_picture(path: Path) -> np.ndarray:
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+            _check_size(*image.size)
+            ImageOps.exif_transpose(image, in_place=True)
+            if image.mode.startswith(("I", "F")):
+                return _as_bytes(np.asarray(image))
+            return np.asarray(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
+    except Image.DecompressionBombError as error:
+        raise _too_large() from error
+    except UnidentifiedImageError as error:
+        raise InputError(f"It is empty, damaged or in another format. {_WANTED}") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError("It is damaged or cut short. Copy or export it again.") from error
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise _too_large()
+    if min(width, height) < MIN_SIDE:
+        raise InputError(f"At {width} × {height} pixels it is too small to show vessels. Give the original.")
+
+
+def _too_large() -> InputError:
+    return InputError(f"It has over {MAX_PIXELS // 10**6} megapixels, which is the limit. Scale it down.")
+
+
+def _as_bytes(pixels: np.ndarray) -> np.ndarray:
+    """Deep pixels seldom fill their range, and white lettering may lie far above the fundus."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    values = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
+    values -= min(float(values.min()), 0)
+    brightest = min(float(values.max()), 1.5 * float(np.percentile(values[::4, ::4], 98)))
+    values *= 255 / (brightest or 1)
+    return (values + 0.5).clip(0, 255).astype(np.uint8)
