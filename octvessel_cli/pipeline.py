@@ -10,9 +10,11 @@ from octvessel_cli.analysis import Analysis, ModelIdentity, Settings
 from octvessel_cli.anatomy.layer_network import load_layer_network
 from octvessel_cli.anatomy.slabs import find_slabs
 from octvessel_cli.anatomy.surfaces import find_anatomy
+from octvessel_cli.measures.magnification import find_correction
+from octvessel_cli.measures.measure import measure
 from octvessel_cli.measures.model import Measurements, Status
 from octvessel_cli.measures.quality import check_quality
-from octvessel_cli.measures.volume import measure_volume
+from octvessel_cli.measures.regions import Retina
 from octvessel_cli.scan import Scan
 from octvessel_cli.vessels.model import VesselMap
 from octvessel_cli.vessels.models import VesselModel, default_model
@@ -52,14 +54,16 @@ def analyse(
         vessels = VesselMap(
             probability, model.method.mask(probability, scan.spacing.enface_um, settings.threshold)
         )
+    correction = find_correction(scan, settings.axial_length_mm)
+    retina = Retina.of(scan, anatomy, correction)
     with stage("quality"):
-        quality = check_quality(scan, anatomy, vessels)
+        quality = check_quality(scan, retina, slabs.enface, vessels)
     volume, measurements = None, Measurements()
     if quality.status is not Status.FAIL:
         with stage("vessels_3d"):
             volume = find_vessel_volume(scan, anatomy.surfaces, vessels.mask)
         with stage("measurements"):
-            measurements = measure_volume(anatomy, scan.spacing)
+            measurements = measure(retina, vessels.mask, slabs.enface.rpe)
     return Analysis(
         scan=scan,
         settings=settings,
@@ -67,10 +71,12 @@ def analyse(
         surface_model=ModelIdentity("surfaces", layers.checksum),
         surfaces=anatomy.surfaces,
         disc=anatomy.disc,
+        blank=anatomy.blank,
         enface=slabs.enface,
         vessels=vessels,
         volume=volume,
         measurements=measurements,
+        correction=correction,
         quality=quality,
         seconds=seconds,
     )

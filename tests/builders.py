@@ -12,7 +12,7 @@ from octvessel_cli.analysis import Analysis, ModelIdentity, Settings
 from octvessel_cli.anatomy.model import SURFACE_NAMES, Disc, EnFace, Surfaces
 from octvessel_cli.dicom.common import item
 from octvessel_cli.dicom.opt import opt_header, with_pixels
-from octvessel_cli.measures.model import Finding, Measurements, Quality, Status
+from octvessel_cli.measures.model import Correction, Finding, Measurements, Quality, Status
 from octvessel_cli.scan import Eye, Provenance, Scan, Source, Spacing, StoredFrames
 from octvessel_cli.vessels.model import Mesh, VesselMap, VesselVolume
 
@@ -123,10 +123,12 @@ def make_analysis(scan=None, findings=(), **changes):
         surface_model=ModelIdentity("layers", "b" * 64),
         surfaces=surfaces,
         disc=Disc(opening, distance < 0.07, centre, radius_um=260.0, estimated=False),
+        blank=np.zeros(len(mask), bool),
         enface=EnFace(rpe=image, inner=200 - image, total=image / 2),
         vessels=VesselMap(mask.astype(np.float32), mask),
         volume=volume,
         measurements=measurements,
+        correction=Correction(),
         quality=quality,
         seconds={"surfaces": 0.25},
     )

@@ -14,6 +14,7 @@ class Status(StrEnum):
 class Finding:
     code: str
     status: Status
+    """``pass`` for a note that casts no doubt."""
     message: str
 
 
@@ -28,7 +29,21 @@ class Quality:
 
 
 @dataclass(frozen=True)
+class Correction:
+    """What the eye's axial length does to the lateral scale."""
+
+    axial_length_mm: float | None = None
+    """None where no correction was applied."""
+    source: str = "none given"
+    """Where the length came from, or why there is none."""
+    scale: float = 1.0
+
+
+@dataclass(frozen=True)
 class Measurements:
     values: dict[str, float | None] = field(default_factory=dict)
+    """By the keys of `definitions.MEASURES`."""
     reasons: dict[str, str] = field(default_factory=dict)
     """Why each value that is None could not be measured."""
+    segments: tuple[dict[str, float | str | None], ...] = ()
+    """A row for each vessel segment, by the keys of `definitions.SEGMENT_COLUMNS`."""

@@ -1,41 +1,128 @@
-"""Checks on whether a result can be believed."""
+"""Checks on whether a result can be believed. Neither swelling nor an absent disc is a failure by itself."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from octvessel_cli.anatomy.model import Anatomy
-from octvessel_cli.anatomy.slabs import slab_means
+from octvessel_cli.anatomy.model import EnFace
+from octvessel_cli.measures import signs
 from octvessel_cli.measures.model import Finding, Quality, Status
+from octvessel_cli.measures.regions import NO_DISC, Retina
 from octvessel_cli.scan import Scan
 from octvessel_cli.vessels.model import VesselMap
 
-_LEAST_CONTRAST = 0.5
-_LEAST_SEEN = 0.1
-_LEAST_VESSEL_SHARE = 0.005
+# Pairs are the limits for review and for fail.
+_SIGNAL = (3.5, 0.8)
+_BLANK_SHARE = (0.0, 0.5)
+_OUTSIDE_SHARE = (0.02, 0.6)
+_FITTED_SHARE = (0.5, 0.92)
+_THINNEST_UM = (165.0, 110.0)
+_THICKEST_UM = (520.0, 800.0)
+_DOUBT = 0.33
+_LEAST_VESSEL_SHARE = (0.03, 0.003)
+_OPENING_RADIUS_UM = (400.0, 1500.0)
+_OFF_CENTRE_UM = 1000.0
+_UPSIDE_DOWN = -0.15
 
 
-def retina_contrast(scan: Scan, anatomy: Anatomy) -> float:
-    """How far the retina stands above the vitreous, in units of a voxel's noise there."""
-    surfaces, step = anatomy.surfaces, scan.spacing.depth_um
-    above = surfaces.ilm - 90 / step
-    vitreous, retina = slab_means(
-        scan.voxels, [above, above + 60 / step, surfaces.ilm, surfaces.bm], [(0, 1), (2, 3)]
-    )
-    rows, columns = np.indices(above.shape)
-    samples = scan.voxels[rows, np.clip(above, 0, scan.voxels.shape[1] - 1).astype(int), columns]
-    noise = np.median(np.abs(np.diff(samples.astype(np.float32), axis=1))) * 1.05
-    return float(np.median(retina - vitreous) / max(noise, 1))
-
-
-def check_quality(scan: Scan, anatomy: Anatomy, vessels: VesselMap) -> Quality:
-    """A scan with no retina or no vessels fails; one with no disc is for review."""
-    seen = 1 - anatomy.surfaces.fitted["bm"].mean()
-    if seen < _LEAST_SEEN or retina_contrast(scan, anatomy) < _LEAST_CONTRAST:
-        message = "No retina was found. Check that this is a retinal OCT raster, or scan the eye again."
+def check_quality(scan: Scan, retina: Retina, enface: EnFace, vessels: VesselMap) -> Quality:
+    """The findings, worst first."""
+    signal = signs.signal(scan, retina, enface)
+    if signal < _SIGNAL[1] or retina.surfaces.fitted["bm"].mean() > _FITTED_SHARE[1]:
+        message = (
+            "No retina was found. Check that this is a retinal OCT raster, the right way up and of the size "
+            "given, or scan the eye again."
+        )
         return Quality((Finding("no_retina", Status.FAIL, message),))
-    findings = []
-    if vessels.mask.mean() < _LEAST_VESSEL_SHARE:
+    findings = [
+        *_plausibility(scan, retina, enface),
+        *_acquisition(retina, enface, signal),
+        *_vessels(retina, vessels),
+        *_disc(retina),
+    ]
+    return Quality(tuple(sorted(findings, key=lambda finding: -list(Status).index(finding.status))))
+
+
+def _status(failed: bool | np.bool_) -> Status:
+    return Status.FAIL if failed else Status.REVIEW
+
+
+def _plausibility(scan: Scan, retina: Retina, enface: EnFace) -> Iterator[Finding]:
+    if signs.uprightness(scan, retina, enface) < _UPSIDE_DOWN:
+        message = "The scan seems upside down: it is brighter above the retina than below. Check the export."
+        yield Finding("upside_down", Status.FAIL, message)
+    thickness = signs.outer_thickness_um(retina)
+    if not _THINNEST_UM[0] <= thickness <= _THICKEST_UM[0]:
+        yield Finding(
+            "implausible_thickness",
+            _status(not _THINNEST_UM[1] <= thickness <= _THICKEST_UM[1]),
+            f"The retina measures {thickness:.0f} µm away from the disc, and 200 to 350 µm is usual. "
+            "Check the surfaces, and the scan's depth (--size-mm).",
+        )
+
+
+def _acquisition(retina: Retina, enface: EnFace, signal: float) -> Iterator[Finding]:
+    if signal < _SIGNAL[0]:
+        yield Finding("weak_signal", Status.REVIEW, "The signal is weak, so small vessels may be missed.")
+    if blank := int(retina.blank.sum()):
+        yield Finding(
+            "blink",
+            _status(retina.blank.mean() > _BLANK_SHARE[1]),
+            f"{blank} of {len(retina.blank)} B-scans show nothing, as in a blink. They are left out of the "
+            "measurements.",
+        )
+    if len(jumps := signs.saccades(retina, enface)):
+        where = ", ".join(str(bscan + 1) for bscan in jumps[:5]) + (" and more" if len(jumps) > 5 else "")
+        message = f"The eye moved sideways before B-scan {where}. Vessels are displaced there."
+        yield Finding("saccade", Status.REVIEW, message)
+    if (outside := 1 - retina.in_window[~retina.blank].mean()) > _OUTSIDE_SHARE[0]:
+        yield Finding(
+            "outside_window",
+            _status(outside > _OUTSIDE_SHARE[1]),
+            f"The retina leaves the scan's window over {outside:.0%} of the field. Its volume is estimated "
+            "there, and its vessels are left out of the measurements.",
+        )
+    fitted = retina.surfaces.fitted
+    if (share := (fitted["ilm"] | fitted["bm"])[retina.seen].mean()) > _FITTED_SHARE[0]:
+        message = (
+            f"The retina's bounds are fitted, not seen, over {share:.0%} of the field, so thickness and "
+            "volume are less sure."
+        )
+        yield Finding("surfaces_fitted", Status.REVIEW, message)
+
+
+def _vessels(retina: Retina, vessels: VesselMap) -> Iterator[Finding]:
+    share = vessels.mask[retina.seen].mean()
+    if share < _LEAST_VESSEL_SHARE[1]:
         message = "No vessels were found. Check the signal, the focus and the scan's size."
-        findings.append(Finding("no_vessels", Status.FAIL, message))
-    if anatomy.disc is None:
-        findings.append(Finding("no_disc", Status.REVIEW, "The scan shows no optic disc."))
-    return Quality(tuple(findings))
+        yield Finding("no_vessels", Status.FAIL, message)
+        return
+    if share < _LEAST_VESSEL_SHARE[0]:
+        message = f"Few vessels were found: they cover {share:.1%} of the scan. Check the overlay."
+        yield Finding("few_vessels", Status.REVIEW, message)
+    if signs.doubt(vessels) > _DOUBT:
+        yield Finding(
+            "unsure_model", Status.REVIEW, "The model is unsure of many vessels. Check the overlay."
+        )
+
+
+def _disc(retina: Retina) -> Iterator[Finding]:
+    if retina.disc is None:
+        yield Finding("no_disc", Status.REVIEW, f"{NO_DISC} Vessels are measured over the whole scan.")
+        return
+    middle_um = (np.array(retina.seen.shape) - 1) / 2 * retina.pixel_um
+    if (away_um := np.hypot(*(retina.centre_um - middle_um))) > _OFF_CENTRE_UM:
+        message = (
+            f"The disc lies {away_um / 1000:.1f} mm from the scan's centre, so the volume is not comparable "
+            "with that of a centred scan."
+        )
+        yield Finding("disc_off_centre", Status.REVIEW, message)
+    if retina.disc.estimated:
+        message = "The canal opening is hidden, so its outline, and the ring around it, are estimated."
+        yield Finding("opening_estimated", Status.PASS, message)
+    elif not _OPENING_RADIUS_UM[0] <= retina.radius_um <= _OPENING_RADIUS_UM[1]:
+        message = (
+            f"The canal opening measures {retina.radius_um / 500:.1f} mm across, and 1.2 to 2.2 mm is usual. "
+            "Check its outline, and the scan's width (--size-mm)."
+        )
+        yield Finding("implausible_opening", Status.REVIEW, message)

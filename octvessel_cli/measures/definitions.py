@@ -1,0 +1,137 @@
+"""What each measure means. The JSON, the tables, the reports and the docs all draw on this."""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+
+QUADRANTS = ("superior", "nasal", "inferior", "temporal")
+
+
+class Unit(Enum):
+    """Its symbol, and its UCUM code."""
+
+    UM = ("µm", "um")
+    MM = ("mm", "mm")
+    MM2 = ("mm²", "mm2")
+    MM3 = ("mm³", "mm3")
+    RATIO = ("", "1")
+    COUNT = ("", "{counts}")
+
+    def __init__(self, symbol: str, ucum: str) -> None:
+        self.symbol, self.ucum = symbol, ucum
+
+
+class Region(Enum):
+    FIELD = "the 6 × 6 mm about the disc, moved as far as it takes to stay in the scan"
+    DISC = "the canal opening"
+    CIRCLE = "the circle of 3.46 mm diameter about the disc's centre"
+    RING = (
+        "2R to 3R from the disc's centre, R being the opening's equivalent radius; without a disc, the scan"
+    )
+    ZONE = "from the opening's edge to 3 mm from its centre; without a disc, the scan"
+    NEAR = "within 2R of the disc's centre"
+
+
+@dataclass(frozen=True)
+class Measure:
+    key: str
+    title: str
+    unit: Unit
+    decimals: int
+    region: Region
+    meaning: str
+    by_quadrant: bool = False
+
+    def number(self, value: float) -> str:
+        return f"{value:.{self.decimals}f}"
+
+    def spell(self, value: float) -> str:
+        return f"{self.number(value)} {self.unit.symbol}".rstrip()
+
+    def of(self, quadrant: str) -> "Measure":
+        return replace(
+            self, key=f"{self.key}_{quadrant}", title=f"{self.title}, {quadrant}", by_quadrant=False
+        )
+
+
+# fmt: off
+ANATOMY = (
+    Measure("onh_volume_mm3", "Nerve-head volume", Unit.MM3, 2, Region.FIELD,
+            "Between `ilm` and `bm`, a cup below `bm` counting as zero. Blinks are bridged from the B-scans "
+            "beside them."),
+    Measure("onh_volume_area_mm2", "Area of that volume", Unit.MM2, 1, Region.FIELD,
+            "How much of the field was scanned. Volumes over different areas are not comparable."),
+    Measure("peak_elevation_um", "Peak elevation", Unit.UM, 0, Region.NEAR,
+            "The greatest height of `ilm` above the plane of `bm`, averaged over 150 µm."),
+    Measure("opening_area_mm2", "Opening area", Unit.MM2, 2, Region.DISC,
+            "The area of the neural canal opening, where its edge is mostly seen."),
+    Measure("cup_area_mm2", "Cup area", Unit.MM2, 2, Region.DISC,
+            "The area where `ilm` dips below the plane of `bm`."),
+    Measure("cup_ratio", "Cup over opening", Unit.RATIO, 2, Region.DISC,
+            "The cup's area over the opening's."),
+    Measure("rnfl_thickness_um", "Nerve-fibre thickness", Unit.UM, 0, Region.CIRCLE,
+            "The mean from `ilm` to `rnfl`, along the A-scans.", by_quadrant=True),
+    Measure("retina_thickness_um", "Retinal thickness", Unit.UM, 0, Region.CIRCLE,
+            "The mean from `ilm` to `bm`, along the A-scans.", by_quadrant=True),
+    Measure("circle_coverage", "Share of circle seen", Unit.RATIO, 2, Region.CIRCLE,
+            "The share that lies in the scan, with the retina in the window and no blink.", by_quadrant=True),
+)
+VESSELS = (
+    Measure("vessel_density", "Vessel density", Unit.RATIO, 3, Region.RING,
+            "The mask's share of what is seen.", by_quadrant=True),
+    Measure("calibre_um", "Calibre", Unit.UM, 0, Region.RING,
+            "The length-weighted mean width of the vessels' shadows at half depth. Where a vessel casts "
+            "none, the mask's width stands in.", by_quadrant=True),
+    Measure("calibre_from_shadow", "Share of calibre from shadows", Unit.RATIO, 2, Region.RING,
+            "The share of the vessels' length whose width is the shadow's, and not the mask's."),
+    Measure("tortuosity", "Tortuosity", Unit.RATIO, 3, Region.ZONE,
+            "The length-weighted mean of arc over chord, on smoothed centre lines of 200 µm or more between "
+            "branch points. A straight line gives 1.", by_quadrant=True),
+    Measure("major_vessels", "Major vessels leaving", Unit.COUNT, 0, Region.NEAR,
+            "Vessels of 60 µm or more that cross a circle of about 1.5R.", by_quadrant=True),
+    Measure("obscuration", "Obscuration", Unit.RATIO, 2, Region.NEAR,
+            "The share of the major vessels' length that is a break, or whose shadow has under a quarter of "
+            "the depth that theirs have farther out.", by_quadrant=True),
+    Measure("vessel_breaks", "Breaks", Unit.COUNT, 0, Region.NEAR,
+            "Where a major vessel stops and goes on within 600 µm, or stops on its way to the opening.",
+            by_quadrant=True),
+    Measure("vessel_length_mm", "Vessel length", Unit.MM, 1, Region.ZONE,
+            "The length of the centre lines in what is seen.", by_quadrant=True),
+    Measure("branch_points", "Branch points", Unit.COUNT, 0, Region.ZONE,
+            "Places where centre lines meet, crossings included.", by_quadrant=True),
+    Measure("fractal_dimension", "Fractal dimension", Unit.RATIO, 2, Region.ZONE,
+            "The centre lines' box-counting dimension, over boxes of 120 to 960 µm.", by_quadrant=True),
+    Measure("ring_coverage", "Share of ring seen", Unit.RATIO, 2, Region.RING,
+            "The share that lies in the scan, with the retina in the window and no blink.", by_quadrant=True),
+    Measure("zone_coverage", "Share of zone seen", Unit.RATIO, 2, Region.ZONE,
+            "The share that lies in the scan, with the retina in the window and no blink.", by_quadrant=True),
+)
+# fmt: on
+
+
+def with_quadrants(measures: tuple[Measure, ...]) -> list[Measure]:
+    """Each measure, followed by its four quadrants if it has them."""
+    return [each for one in measures for each in (one, *(map(one.of, QUADRANTS) if one.by_quadrant else ()))]
+
+
+MEASURES = {measure.key: measure for measure in with_quadrants(ANATOMY + VESSELS)}
+"""Every key of a result's measurements, in order."""
+
+HEADLINES = ("onh_volume_mm3", "vessel_density", "calibre_um", "tortuosity")
+
+SEGMENT_COLUMNS = {
+    "segment": "Its number.",
+    "quadrant": "That of its middle. Empty without a disc, and at the sides of an unknown eye.",
+    "distance_um": "From the disc's centre to its middle.",
+    "length_um": "Along its centre line.",
+    "calibre_um": "As the measure, over this segment.",
+    "calibre_from_shadow": "As the measure, over this segment.",
+    "tortuosity": "As the measure. Empty for a short segment or a loop.",
+    "start_bscan": "Where it starts, in pixels of the mask, from 0.",
+    "start_ascan": "Likewise.",
+    "end_bscan": "Where it ends.",
+    "end_ascan": "Likewise.",
+}
+
+FRISEN_VOLUMES_MM3 = ((11.36, 0.56), (12.53, 1.21), (14.42, 2.11), (17.48, 2.63), (21.81, 3.16))
+"""The published mean and standard deviation of the volume over 6 × 6 mm, for grades 0 to 4."""
+FRISEN_SOURCE = "Wang, Kardon, Kupersmith and Garvin, IOVS 2012;53:4069"

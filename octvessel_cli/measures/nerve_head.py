@@ -1,0 +1,71 @@
+"""The nerve head's volume and height, the thicknesses around it, and the opening and the cup."""
+
+import numpy as np
+from scipy import ndimage
+
+from octvessel_cli.measures.definitions import ANATOMY
+from octvessel_cli.measures.regions import LEAST_COVERAGE, NO_DISC, Band, Retina, Sheet, Value, circles
+
+FIELD_UM = 6000.0
+CIRCLE_RADIUS_UM = 1730.0
+_PEAK_UM = 150.0
+_LEAST_OPENING_SEEN = 0.85
+
+
+def measure_nerve_head(sheet: Sheet) -> None:
+    retina = sheet.retina
+    if retina.disc is None:
+        sheet.refuse(NO_DISC, *(measure.key for measure in ANATOMY))
+        return
+    sheet.values.update(_volume(retina) | _areas(retina), peak_elevation_um=_peak(retina))
+
+    circle = Band("circle", retina, CIRCLE_RADIUS_UM, CIRCLE_RADIUS_UM)
+    points = circles(retina, np.array([CIRCLE_RADIUS_UM]))
+    places, surfaces = retina.locate(points), retina.surfaces
+
+    def thickness(key: str, bottom: np.ndarray) -> None:
+        voxels = ndimage.map_coordinates(
+            bottom - surfaces.ilm, (points / retina.pixel_um).T, order=1, mode="nearest"
+        )
+        sheet.put(key, lambda part: voxels[places.part(part)].mean() * retina.spacing.depth_um, circle)
+
+    thickness("rnfl_thickness_um", surfaces.rnfl)
+    thickness("retina_thickness_um", surfaces.bm)
+    sheet.put("circle_coverage", circle.coverage)
+
+
+def _share_in_field(count: int, step_um: float, centre_um: float) -> np.ndarray:
+    """How much of each pixel lies in the 6 mm about the centre, moved if need be to stay in the scan."""
+    start = np.clip(centre_um + step_um / 2 - FIELD_UM / 2, 0, max(count * step_um - FIELD_UM, 0))
+    return np.diff(np.clip(np.arange(count + 1) * step_um, start, start + FIELD_UM)) / step_um
+
+
+def _volume(retina: Retina) -> dict[str, Value]:
+    down, across = map(_share_in_field, retina.seen.shape, retina.pixel_um, retina.centre_um)
+    pixels = down.sum() * across.sum()
+    volume: Value = down @ retina.thickness_um @ across * retina.pixel_mm2 / 1000
+    if (seen := down @ retina.seen @ across / pixels) < LEAST_COVERAGE:
+        volume = f"Only {seen:.0%} of the field is seen."
+    return {"onh_volume_mm3": volume, "onh_volume_area_mm2": pixels * retina.pixel_mm2}
+
+
+def _peak(retina: Retina) -> Value:
+    size = [round(_PEAK_UM / 2 / step_um - 0.01) * 2 + 1 for step_um in retina.pixel_um]
+    height = ndimage.uniform_filter(retina.thickness_um, size).ravel()
+    near = retina.pixels.distance_um < 2 * retina.radius_um
+    peak = np.where(near, height, -np.inf).argmax()
+    if not near.any() or not retina.in_window.flat[peak]:
+        return "The top of the nerve head lies outside the window."
+    return float(height[peak])
+
+
+def _areas(retina: Retina) -> dict[str, Value]:
+    assert retina.disc is not None
+    keys = ("opening_area_mm2", "cup_area_mm2", "cup_ratio")
+    opening, cup = np.pi * (retina.radius_um / 1000) ** 2, retina.disc.cup.sum() * retina.pixel_mm2
+    shown = (retina.disc.opening & ~retina.blank[:, None]).sum() * retina.pixel_mm2
+    if shown < _LEAST_OPENING_SEEN * opening:
+        return dict.fromkeys(keys, "Part of the opening lies outside the scan, or in a blink.")
+    if retina.disc.estimated:
+        return dict.fromkeys(keys, "The opening's edge is hidden, so its size is unknown.") | {keys[1]: cup}
+    return dict(zip(keys, (opening, cup, min(cup / opening, 1)), strict=True))

@@ -1,0 +1,86 @@
+"""Numbers that tell how good a scan and its analysis are. `quality` puts limits on them."""
+
+import numpy as np
+from scipy import ndimage
+
+from octvessel_cli.anatomy.model import EnFace
+from octvessel_cli.measures.regions import Retina
+from octvessel_cli.scan import Scan
+from octvessel_cli.vessels.model import VesselMap
+
+_SAMPLES = 2500
+_SLAB_UM = 50.0
+_LONGEST_JUMP_UM = 450.0
+
+
+def _sample(retina: Retina) -> tuple[np.ndarray, np.ndarray]:
+    """Some A-scans that are seen, from all over the scan but the disc."""
+    where = np.flatnonzero(retina.seen & ~retina.disc.opening if retina.disc else retina.seen)
+    return np.divmod(where[:: len(where) // _SAMPLES | 1], retina.seen.shape[1])
+
+
+def _slab(scan: Scan, rows: np.ndarray, columns: np.ndarray, top: np.ndarray) -> np.ndarray:
+    """The mean over 50 µm downwards from `top`; NaN where that leaves the window."""
+    count, depth = max(round(_SLAB_UM / scan.spacing.depth_um), 1), scan.voxels.shape[1]
+    depths = np.rint(top).astype(int)[:, None] + np.arange(count)
+    means = scan.voxels[rows[:, None], depths.clip(0, depth - 1), columns[:, None]].mean(axis=1)
+    return np.where((depths[:, 0] >= 0) & (depths[:, -1] < depth), means, np.nan)
+
+
+def _median(values: np.ndarray) -> float:
+    values = values[np.isfinite(values)]
+    return float(np.median(values)) if values.size else 0.0
+
+
+def signal(scan: Scan, retina: Retina, enface: EnFace) -> float:
+    """How far the retina stands above the vitreous, in units of the en-face grain."""
+    rows, columns = _sample(retina)
+    vitreous = _slab(scan, rows, columns, retina.surfaces.ilm[rows, columns] - 90 / scan.spacing.depth_um)
+    beside = np.minimum(columns + max(round(30 / scan.spacing.ascan_um), 1), retina.seen.shape[1] - 1)
+    grain = 1.05 * _median(np.abs(enface.rpe[rows, columns] - enface.rpe[rows, beside]))
+    return _median(enface.total[rows, columns] - vitreous) / max(grain, 0.2)
+
+
+def uprightness(scan: Scan, retina: Retina, enface: EnFace) -> float:
+    """The choroid's brightness less the vitreous', as a share of the retina's. Negative upside down."""
+    rows, columns = _sample(retina)
+    step, surfaces = scan.spacing.depth_um, retina.surfaces
+    above = _slab(scan, rows, columns, surfaces.ilm[rows, columns] - 80 / step)
+    below = _slab(scan, rows, columns, surfaces.bm[rows, columns] + 30 / step)
+    contrast = _median(enface.total[rows, columns] - np.minimum(above, below))
+    return _median(below - above) / max(contrast, 1)
+
+
+def outer_thickness_um(retina: Retina) -> float:
+    """The retina's thickness where it is thinner, which swelling changes least."""
+    thickness = retina.thickness_um[_sample(retina)]
+    return float(np.percentile(thickness, 25)) if thickness.size else 0.0
+
+
+def doubt(vessels: VesselMap) -> float:
+    """The Dice that the mask would lose against the truth, if the model's probabilities were right."""
+    probability, mask = vessels.probability, vessels.mask
+    return float(1 - 2 * probability[mask].sum() / max(probability.sum() + mask.sum(), 1))
+
+
+def saccades(retina: Retina, enface: EnFace) -> np.ndarray:
+    """The B-scans that lie shifted sideways against the one before.
+
+    Vessels run every way, so two B-scans match best unshifted unless the eye has moved between them.
+    """
+    step_um = retina.spacing.ascan_um
+    lines = ndimage.uniform_filter1d(enface.rpe, max(round(45 / step_um), 1), axis=1)
+    lines = lines - ndimage.uniform_filter1d(lines, max(round(330 / step_um), 3), axis=1)
+    lines = lines * retina.seen
+    lines /= np.maximum(np.linalg.norm(lines, axis=1, keepdims=True), 1e-6)
+    size = 2 * lines.shape[1]
+    spectra = np.fft.rfft(lines, size)
+    match = np.fft.irfft(spectra[1:] * spectra[:-1].conj(), size)
+    shift_um = np.abs(np.fft.fftfreq(size, 1 / size)) * step_um
+    still = match[:, shift_um <= max(step_um, retina.spacing.bscan_um, 30) * 1.01].max(axis=1)
+    moved = match[:, shift_um <= _LONGEST_JUMP_UM].max(axis=1)
+    usual = ndimage.median_filter(still, 9, mode="mirror")
+    return (
+        np.flatnonzero((moved > np.maximum(still + 0.2, 0.4)) & (still < 0.5 * usual) & (moved > 0.6 * usual))
+        + 1
+    )

@@ -1,0 +1,81 @@
+"""Density, calibre, tortuosity, length and branching of the vessels around the disc."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from octvessel_cli.measures.regions import Band, Places, Retina, Sheet, Value
+from octvessel_cli.measures.segments import Vessels, arc_over_chord
+
+ZONE_RADIUS_UM = 3000.0
+_BOXES_UM = 120 * 2 ** np.arange(0, 3.1, 0.5)
+_LEAST_LENGTH_UM = 200.0
+_LEAST_FRACTAL_UM = 2000.0
+_NO_VESSEL = "No vessel is long enough there."
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """The points of all centre lines, one segment after the other."""
+
+    positions_um: np.ndarray
+    places: Places
+    segment: np.ndarray
+    lengths_um: np.ndarray
+    widths_um: np.ndarray
+    shadowed: np.ndarray
+    contrast: np.ndarray
+
+    @classmethod
+    def of(cls, vessels: Vessels, retina: Retina) -> "Points":
+        def joined(name: str, *shape: int) -> np.ndarray:
+            return np.concatenate([np.empty((0, *shape)), *(getattr(one, name) for one in vessels.segments)])
+
+        positions = joined("points_um", 2)
+        counts = [len(segment.points_um) for segment in vessels.segments]
+        numbers = np.repeat(np.arange(len(counts)), counts)
+        along = map(joined, ("lengths_um", "widths_um", "shadowed", "contrast"))
+        return cls(positions, retina.locate(positions), numbers, *along)
+
+    def mean(self, values: np.ndarray, chosen: np.ndarray) -> Value:
+        """Weighted by length."""
+        lengths = self.lengths_um[chosen]
+        return values[chosen] @ lengths / lengths.sum() if lengths.sum() >= _LEAST_LENGTH_UM else _NO_VESSEL
+
+
+def measure_tree(sheet: Sheet, mask: np.ndarray, vessels: Vessels, points: Points) -> None:
+    retina, places = sheet.retina, points.places
+    ring = Band("ring", retina, 2 * retina.radius_um, 3 * retina.radius_um)
+    sheet.put("ring_coverage", ring.coverage)
+    sheet.put("vessel_density", lambda part: mask.ravel()[ring.holds(retina.pixels, part)].mean(), ring)
+    sheet.put("calibre_um", lambda part: points.mean(points.widths_um, ring.holds(places, part)), ring)
+    sheet.put(
+        "calibre_from_shadow", lambda part: points.mean(points.shadowed, ring.holds(places, part)), ring
+    )
+
+    zone = Band("zone", retina, retina.radius_um, ZONE_RADIUS_UM)
+    winding = _tortuosities(points, zone.holds(places, None))
+    forks = retina.locate(vessels.branch_points_um)
+    sheet.put("zone_coverage", zone.coverage)
+    sheet.put("tortuosity", lambda part: points.mean(winding, zone.holds(places, part) & (winding > 0)), zone)
+    sheet.put("vessel_length_mm", lambda part: points.lengths_um[zone.holds(places, part)].sum() / 1000, zone)
+    sheet.put("branch_points", lambda part: int(zone.holds(forks, part).sum()), zone)
+    sheet.put("fractal_dimension", lambda part: _fractal_dimension(points, zone.holds(places, part)), zone)
+
+
+def _tortuosities(points: Points, inside: np.ndarray) -> np.ndarray:
+    """For each point, that of the unbroken piece of its segment that lies `inside`; 0 where there is none."""
+    winding = np.zeros(len(inside))
+    cuts = np.flatnonzero(np.diff(np.where(inside, points.segment, -1))) + 1
+    for piece in np.split(np.arange(len(inside)), cuts):
+        if len(piece) and inside[piece[0]]:
+            winding[piece] = arc_over_chord(points.positions_um[piece]) or 0
+    return winding
+
+
+def _fractal_dimension(points: Points, chosen: np.ndarray) -> Value:
+    if points.lengths_um[chosen].sum() < _LEAST_FRACTAL_UM:
+        return "Too little vessel is seen there."
+    down, nasal = points.places.down_um[chosen], points.places.nasal_um[chosen]
+    counts = [len(np.unique(down // size * 1e4 + nasal // size)) for size in _BOXES_UM]
+    return float(-np.polyfit(np.log(_BOXES_UM), np.log(counts), 1)[0])
