@@ -13,16 +13,20 @@ from octvessel_cli.version import __version__
 if TYPE_CHECKING:
     from octvessel_cli.pipeline import analyse
     from octvessel_cli.readers.find import read_scan
+    from octvessel_cli.readers.photos import read_photo
+    from octvessel_cli.registration.photo import register
     from octvessel_cli.results.stored import open_result
     from octvessel_cli.results.write import write_result
 
-__all__ = ["__version__", "analyse", "open_result", "read_scan", "write_result"]
+__all__ = ["__version__", "analyse", "open_result", "read_photo", "read_scan", "register", "write_result"]
 
 # Imported at first use, so that `octvessel --help` does not wait for PyTorch.
 _HOMES = {
     "analyse": "pipeline",
     "open_result": "results.stored",
+    "read_photo": "readers.photos",
     "read_scan": "readers.find",
+    "register": "registration.photo",
     "write_result": "results.write",
 }
 

@@ -88,18 +88,41 @@ class Fit:
     """Clockwise, of the scan as it lies on the other picture."""
 
 
+@dataclass(frozen=True)
+class Agreement:
+    """How well two pictures' vessels agree, tile by tile."""
+
+    correlation: float = 0.0
+    """The mean over the tiles in which the scan has a vessel."""
+    score: float = 0.0
+    """The same, weighed by the number of tiles: the evidence that it is no chance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """What looking for a scan on another picture gave."""
+
+    fit: Fit | None = None
+    agreement: Agreement | None = None
+    """At the best place found. None if there was no search."""
+    mirror: Mirror | None = None
+    """Set where there is no fit, and the scan fits once mirrored in this way."""
+    partial: bool = False
+    """There is no fit, though part of the scan does match."""
+
+
 @dataclass(frozen=True, eq=False)
 class Registration:
     """A photo placed on a scan, or the reason why it was not."""
 
     photo: Photo
-    fit: Fit | None = None
+    alignment: Alignment = field(default_factory=Alignment)
     reason: str | None = None
-    correlation: float | None = None
-    """Of the two pictures' vessels, at the best place found. None if there was no search."""
-    mirror: Mirror | None = None
-    """Set where it failed, and the scan fits once mirrored in this way."""
     seconds: float = 0.0
+
+    @property
+    def fit(self) -> Fit | None:
+        return self.alignment.fit
 
     @property
     def status(self) -> str:
@@ -108,4 +131,6 @@ class Registration:
     @property
     def finding(self) -> Finding | None:
         """What the registration shows about the scan itself."""
-        return Finding(MIRRORED, Status.REVIEW, self.reason) if self.mirror and self.reason else None
+        return (
+            Finding(MIRRORED, Status.REVIEW, self.reason) if self.alignment.mirror and self.reason else None
+        )

@@ -1,0 +1,138 @@
+"""The vessels of a fundus photo, whose scale is not known."""
+
+import math
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from octvessel_cli.registration.charts import (
+    PIXEL_UM,
+    Box,
+    Chart,
+    mean_nearby,
+    resampled,
+    sampled,
+    transformed,
+)
+
+FIELD_UM = (4600.0, 21000.0)
+"""The width of a photo's field: 20° to 60°, in a short or a long eye."""
+
+_WORKING_SIDE = 1400
+_OUTLINE_SIDE = 280
+_BANDS = 3
+_BAND_PIXEL_UM = 40.0
+_WIDEST_VESSEL_UM = 270.0
+_CONTRAST_REACH_UM = 700.0
+_FAINTEST = 0.002
+_BLACK = 6
+_GLARE = 1.6
+
+
+class Fundus:
+    """A photo made ready to be looked at, at any scale."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        image = Image.fromarray(pixels)
+        self._outline_step = math.ceil(max(image.size) / _OUTLINE_SIDE)
+        small = np.atleast_3d(image.reduce(self._outline_step))
+        self._field = field_of_view(small)
+        rows, columns = (np.flatnonzero(self._field.any(axis=axis)) for axis in (1, 0))
+        edges = [columns[0], rows[0], columns[-1] + 1, rows[-1] + 1]
+        self._box = np.minimum(np.multiply(edges, self._outline_step), image.size * 2).astype(float)
+        self._width = float((self._box[2:] - self._box[:2]).max())
+
+        if image.mode == "RGB":
+            means = small[self._field].mean(axis=0)
+            # Blood is darkest in green, unless the photo was tinted with another colour.
+            image = image.getchannel(1 if means[1] > 0.15 * means.max() else int(means.argmax()))
+        self._step = math.ceil(self._width / _WORKING_SIDE)
+        self._grey = np.asarray(image.convert("F").reduce(self._step))
+
+    def overviews(self) -> list[tuple[Chart, float]]:
+        """The whole field at a few supposed scales, each with the factor by which it may be off."""
+        ratio = (FIELD_UM[1] / FIELD_UM[0]) ** (1 / _BANDS)
+        widths_um = FIELD_UM[0] * ratio ** (np.arange(_BANDS) + 0.5)
+        return [
+            (
+                self._chart(self._box, self._width * _BAND_PIXEL_UM / width_um, _BAND_PIXEL_UM),
+                math.sqrt(ratio),
+            )
+            for width_um in widths_um
+        ]
+
+    def close_up(self, shape: tuple[int, ...], placement: np.ndarray) -> Chart:
+        """The surroundings of a scan's chart of `shape`, at the scale that `placement` implies."""
+        step = math.sqrt(abs(np.linalg.det(placement[:2, :2])))
+        corners = transformed(placement, np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * shape[::-1])
+        margin = step * _CONTRAST_REACH_UM / PIXEL_UM
+        low = np.clip(corners.min(axis=0) - margin, self._box[:2], self._box[2:] - 1)
+        high = np.clip(corners.max(axis=0) + margin, low + 1, self._box[2:])
+        return self._chart(np.concatenate([low, high]), step, PIXEL_UM)
+
+    def shows(self, xy: np.ndarray) -> np.ndarray:
+        """Whether each of the photo's pixels ``[..., 2]`` lies in its field."""
+        return sampled(self._field, (xy + 0.5) / self._outline_step - 0.5) > 0.5
+
+    def _chart(self, box: np.ndarray, step: float, pixel_um: float) -> Chart:
+        width, height = np.maximum(np.round((box[2:] - box[:2]) / step), 2).astype(int)
+        grey, back = resampled(self._grey, (width, height), _scaled(box, self._step))
+        field = resampled(self._field, (width, height), _scaled(box, self._outline_step))[0] > 0.9
+        seen = ndimage.binary_erosion(field, iterations=2)
+        offset = (self._step - 1) / 2
+        to_photo = np.array([[self._step, 0, offset], [0, self._step, offset], [0, 0, 1]])
+        return Chart(dark_lines(grey * field, seen, pixel_um), seen, pixel_um, to_photo @ back)
+
+
+def _scaled(box: np.ndarray, step: int) -> Box:
+    left, top, right, bottom = box / step
+    return left, top, right, bottom
+
+
+def field_of_view(pixels: np.ndarray) -> np.ndarray:
+    """Where a small picture ``[y, x, channel]`` shows the fundus, and neither border nor lettering."""
+    lit = pixels.max(axis=2) > _BLACK
+    for _ in range(2):  # a white page may hold a black surround, and that may be not quite black
+        lit &= ~_surround(pixels, lit)
+    pieces, count = ndimage.label(ndimage.binary_opening(lit, iterations=3))
+    if not count:
+        return np.ones_like(lit)
+    field = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
+    # The field is convex, and a shadow within it may be as dark as the surround.
+    for axis in (0, 1):
+        after = np.flip(np.maximum.accumulate(np.flip(field, axis), axis), axis)
+        field = np.maximum.accumulate(field, axis) & after
+    return field
+
+
+def _surround(pixels: np.ndarray, lit: np.ndarray) -> np.ndarray:
+    """The region of one colour, if there is one, that runs along the outside of what is lit."""
+    inner = ndimage.binary_erosion(lit, iterations=1)
+    rim = inner & ~ndimage.binary_erosion(inner)
+    if not rim.any():
+        return rim
+    alike = np.abs(pixels - np.median(pixels[rim], axis=0)).max(axis=2) <= 2
+    if alike[rim].mean() < 0.5:
+        return np.zeros_like(lit)
+    pieces = ndimage.label(alike)[0]
+    return ndimage.binary_dilation(np.isin(pieces, pieces[rim & alike]), iterations=2)
+
+
+def dark_lines(grey: np.ndarray, seen: np.ndarray, pixel_um: float) -> np.ndarray:
+    """0 to 1: how much darker than both its sides a pixel is, against what is usual nearby.
+
+    A closing fills vessels and leaves edges, such as the disc's rim, as they are.
+    """
+    reach = _WIDEST_VESSEL_UM / pixel_um
+    # The gaps in white lettering, and between reflections, would pass for vessels.
+    glare = ndimage.binary_dilation(
+        seen & (grey > _GLARE * mean_nearby(grey, seen, 2 * reach) + 10), iterations=2
+    )
+    grey = np.where(glare, mean_nearby(grey, seen & ~glare, reach / 2), grey)
+    light = np.log(ndimage.gaussian_filter(grey, 24 / pixel_um) + 10)
+    width = 2 * round(reach / 2 - 0.4) + 1
+    depth = ndimage.grey_closing(light, width) - light
+    usual = mean_nearby(depth, seen & ~glare, _CONTRAST_REACH_UM / pixel_um) + _FAINTEST
+    squared = (depth / (2.5 * usual)) ** 2
+    return squared / (1 + squared) * (seen & ~glare)

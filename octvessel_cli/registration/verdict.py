@@ -1,0 +1,41 @@
+"""Whether a fit shows the same eye.
+
+One correlation over the whole overlap cannot tell: two eyes' trunks can be laid on each other, and where the
+overlap is small they decide it. So each tile has one vote, and few tiles must agree better than many.
+"""
+
+import numpy as np
+
+from octvessel_cli.registration.charts import Chart, pixel_grid, sampled
+from octvessel_cli.registration.model import Agreement
+
+SAME_EYE_SCORE = 2.8
+"""docs/registration.md gives the scores of right and of wrong pairs."""
+LEAST_CORRELATION = 0.35
+"""Of the final fit. Below it, only part of the scan is in its place."""
+
+_DETAIL_UM = (30.0, 200.0)
+_TILE_UM = 600.0
+_LEAST_VESSEL_SHARE = 0.04
+_MOST_CORRELATION = 0.9
+
+
+def agreement(scan: Chart, other: Chart, xy: np.ndarray) -> Agreement:
+    """Compare the walls of the vessels, with `xy` the place on `other` of each pixel of `scan`."""
+    overlap = scan.seen & (sampled(other.seen, xy) > 0.99)
+    mine = np.stack(np.gradient(scan.detail(*_DETAIL_UM))) * overlap
+    theirs = np.stack(np.gradient(sampled(other.detail(*_DETAIL_UM), xy))) * overlap
+    side = round(_TILE_UM / scan.pixel_um)
+    tiles = (pixel_grid(overlap.shape) // side @ [1, overlap.shape[1]]).astype(int).ravel()
+
+    def by_tile(values: np.ndarray) -> np.ndarray:
+        return np.bincount(tiles, values.ravel())
+
+    voting = by_tile(scan.vessels * overlap) > _LEAST_VESSEL_SHARE * side**2
+    if not voting.any():
+        return Agreement()
+    both, first, second = (
+        by_tile((a * b).sum(axis=0)) for a, b in ((mine, theirs), (mine, mine), (theirs, theirs))
+    )
+    mean = float((both / np.sqrt(first * second + 1e-12))[voting].mean())
+    return Agreement(mean, float(np.arctanh(np.clip(mean, 0, _MOST_CORRELATION)) * np.sqrt(voting.sum())))
