@@ -2,8 +2,8 @@
 
 References
 ----------
-Hu et al., MICCAI 2010;13(3):33. https://doi.org/10.1007/978-3-642-15711-0_5. We take its surfaces 1, 2 and 4 to
-be `ilm`, `ez` and `bm`.
+Hu et al., MICCAI 2010;13(3):33. https://doi.org/10.1007/978-3-642-15711-0_5.
+We take its surfaces 1, 2 and 4 to be `ilm`, `ez` and `bm`.
 """
 
 import numpy as np
@@ -28,12 +28,12 @@ def smart(scan: Scan, surfaces: Surfaces) -> np.ndarray:
 
 
 def nco_aimed(scan: Scan, plane: np.ndarray) -> np.ndarray:
-    """A slab as thick as the RPE complex, on the plane of `bm`. It shows the opening, and the cup as vitreous."""
+    """A slab as thick as the RPE complex, on the plane of `bm`. It shows the opening and the cup."""
     return slab_means(scan.voxels, [plane - PLANE_SLAB_UM / scan.spacing.depth_um, plane], [(0, 1)])[0]
 
 
 def vessel_aimed(scan: Scan, surfaces: Surfaces) -> np.ndarray:
-    """From `ez` down to the level of the cup's deepest point; where that is above `bm`, the smart projection."""
+    """From `ez` down to the level of the cup's floor; where that is above `bm`, the smart projection."""
     step = scan.spacing.depth_um
     below = (surfaces.ilm - surfaces.bm_plane)[~surfaces.fitted["ilm"]]
     deepest = max(float(np.percentile(below, 99.95)), 0) if below.size else 0

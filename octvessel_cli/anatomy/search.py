@@ -92,7 +92,7 @@ def _between_steps(logits: np.ndarray, levels: np.ndarray) -> None:
 def search_surface(
     logits: np.ndarray, smoothness: Smoothness, row_um: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The surface in fractional levels, and the doubt about it in levels, from ``[row, A-scan, level]`` logits."""
+    """The surface and the doubt about it, both in levels, from ``[row, A-scan, level]`` logits."""
     rows, columns, levels = logits.shape
     costs, doubt = _level_costs(logits)
     across = max(round(smoothness.penalty * ASCAN_UM / max(row_um, ASCAN_UM)), 1)

@@ -32,7 +32,7 @@ def _running_sums(voxels: np.ndarray, depths: np.ndarray, out: np.ndarray) -> No
 
 
 def slab_means(voxels: np.ndarray, surfaces: list[np.ndarray], pairs: list[tuple[int, int]]) -> np.ndarray:
-    """The mean between each pair of `surfaces`, with partial voxels weighted: float32 ``[pair, B-scan, A-scan]``.
+    """The mean between each pair of `surfaces`, partial voxels weighted: ``[pair, B-scan, A-scan]``.
 
     A slab with less than half a voxel inside the window takes the value of the nearest A-scan that has one.
     """

@@ -28,7 +28,7 @@ def _into_opening(height: np.ndarray, outline: Outline) -> np.ndarray:
 
 
 def _whole_ilm(sighting: Sighting, plane: np.ndarray, depth: int) -> np.ndarray:
-    """Where it was not seen, the ILM keeps its height above the plane, and stays out of the window if it left."""
+    """Where unseen, the ILM keeps its height above the plane, and stays out of the window if it left."""
     found, seen = sighting.depths["ilm"], sighting.seen["ilm"]
     filled = plane - fill_from_nearest(plane - found, ~seen)
     shown = ~sighting.blank[:, None]

@@ -44,7 +44,8 @@ def load_weights(path: Path) -> tuple[dict[str, np.ndarray], Card]:
         data, card = weights_path.read_bytes(), Card.model_validate_json(card_path.read_bytes())
     except OSError as error:
         raise InputError(
-            f"Cannot read {error.filename}: {error.strerror}. A model is NAME.safetensors with NAME.json beside it."
+            f"Cannot read {error.filename}: {error.strerror}. "
+            "A model is NAME.safetensors with NAME.json beside it."
         ) from error
     except ValidationError as error:
         problem = error.errors()[0]

@@ -1,6 +1,6 @@
 """Simulated scans, with the truth about them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -32,6 +32,10 @@ class Acquisition:
     """0 for a strong signal; 0.35 is weak, and at 1 the retina is gone."""
     vignetting: float = 0.08
     saccades: int = 0
+    tremor_um: float = 0.0
+    """Sideways jitter from one B-scan to the next."""
+    flicker: float = 0.0
+    """How much the signal steps, and single B-scans stand out."""
     blink_bscans: int = 0
     depth_offset_um: float = 0.0
     """Moves the retina down from the middle of the window."""
@@ -78,6 +82,12 @@ def _raster(acquisition: Acquisition, rng: np.random.Generator) -> tuple[np.ndar
         row = rng.integers(rows // 8, rows - rows // 8)
         x[row:] += rng.choice([-1, 1]) * rng.uniform(90, 300)
         y[row:] += rng.normal(0, 60)
+    if acquisition.tremor_um:
+        x += (
+            acquisition.tremor_um
+            * rng.standard_normal((rows, 1))
+            * (np.arange(rows) < rng.uniform(0.3, 2) * rows)[:, None]
+        )
     angle = np.radians(acquisition.rotation_degrees)
     x, y = x * np.cos(angle) - y * np.sin(angle), x * np.sin(angle) + y * np.cos(angle)
     return (x + acquisition.centre_um[0]).astype(np.float32), (y + acquisition.centre_um[1]).astype(
@@ -88,7 +98,12 @@ def _raster(acquisition: Acquisition, rng: np.random.Generator) -> tuple[np.ndar
 def light_loss(c: Canvas, acquisition: Acquisition) -> np.ndarray:
     """What the pupil, the lens and the tear film take from each A-scan."""
     loss = acquisition.signal_loss + acquisition.vignetting * smoothstep(c.noise(2600), -0.5, 2)
-    return loss + c.between(0, 0.015) * c.rng.standard_normal((len(c.x), 1))
+    loss += c.between(0, 0.015) * c.rng.standard_normal((len(loss), 1))
+    for _ in range(4 if acquisition.flicker else 0):
+        row = c.rng.choice([0, len(loss) - 1, *c.rng.integers(len(loss), size=4)])
+        rows = slice(row, row + c.rng.choice([1, 2, 30, len(loss)]))
+        loss[rows] += acquisition.flicker * (c.between(-1, 1) + 0.5 * c.noise(2000)[rows])
+    return loss
 
 
 def true_surfaces(tissue: Tissue, top_um: np.ndarray, loss: np.ndarray, depth: tuple[int, float]) -> Surfaces:
@@ -143,6 +158,7 @@ def simulate(
     start = rng.integers(rows - acquisition.blink_bscans + 1)
     blink[start : start + acquisition.blink_bscans] = True
     loss[blink] = 2
+    shifts = np.zeros(rows)
     if flat:
         top = tissue.surfaces[..., 0] - 60
         voxels = int((tissue.surfaces[..., 4] - top).max() + 260) // int(step)
@@ -158,7 +174,7 @@ def simulate(
     )
     return Simulated(
         Scan(cube, acquisition.spacing, eye, provenance=provenance),
-        true_surfaces(tissue, top, loss, (voxels, step)),
+        replace(true_surfaces(tissue, top, loss, (voxels, step)), shifts=(shifts / step).astype(np.float32)),
         tissue.opening,
         tissue.vessels,
         ((tissue.vessel_depth - top) / step).astype(np.float32),

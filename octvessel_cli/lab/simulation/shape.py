@@ -16,7 +16,7 @@ class NerveHead:
     outside_um: np.ndarray
     """Distance beyond the canal's wall; negative within."""
     beyond_rpe_um: np.ndarray
-    """The same for the opening, where the RPE ends. In a tilted disc a crescent of bare sclera lies between."""
+    """The same for the opening, where the RPE ends. In a tilted disc, bare sclera lies between."""
     radius_um: float
     temporal: np.ndarray
     """1 on the side to which the disc tilts, -1 opposite."""

@@ -112,7 +112,7 @@ def _vessel(c: Canvas, shape: Shape, tree: Tree, fibres: np.ndarray) -> tuple[tu
 
 
 def _wall(c: Canvas, shape: Shape, top: np.ndarray, stroma: float) -> list[tuple[Value, ...]]:
-    """The layers beneath the RPE: choriocapillaris, choroid, sclera or lamina, and what lies behind the eye."""
+    """The layers beneath the RPE: choriocapillaris, choroid, sclera or lamina, and the orbit."""
     head = shape.head
     canal = head.outside_um <= 0
     overhang = smoothstep(head.outside_um, c.between(10, 400), 0) * smoothstep(head.temporal, 0.5, -0.5)
@@ -185,7 +185,8 @@ def eye_tissue(c: Canvas, tree: Tree, severity: float) -> Tissue:
 
     fading = c.between(0.0004 + 0.0006 * severity, 0.0013)
     canal = smoothstep(shape.head.outside_um, 150, -100) * (1 + 0.4 * c.around(2)).clip(0)
-    fibre_fading = fading + c.between(0, 0.0009) * canal * (1 - severity) ** 4
+    rim = smoothstep(shape.head.outside_um, -c.between(350, 700), -200)
+    fibre_fading = fading + canal * (c.between(0, 0.0006) + c.between(0, 0.0012) * rim) * (1 - severity) ** 4
     mottling = c.between(0.01, 0.06)
     # The inner retina is mirror-like, and dims where it slopes away from the beam. The RPE does not.
     facing = 1 - (0.15 + 0.5 * shape.head.myopia) * c.between(0, 1) * smoothstep(c.noise(1500), -1.2, 1.2)

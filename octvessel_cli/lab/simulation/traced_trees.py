@@ -28,7 +28,7 @@ def _disc_centre(photo: np.ndarray, share: np.ndarray) -> tuple[int, int]:
 
 
 def tree_from_tracing(share: np.ndarray, centre: tuple[float, float], pixel_um: float) -> Tree:
-    """Centre lines and radii from the share of each pixel that is vessel; `centre` is the disc's (row, column)."""
+    """Centre lines and radii from each pixel's share of vessel; `centre` is the disc's (row, column)."""
     skeleton = skeletonize(share > 0.25)
     nearest = ndimage.distance_transform_edt(~skeleton, return_distances=False, return_indices=True)
     owner = np.ravel_multi_index(tuple(nearest), share.shape).ravel()

@@ -40,7 +40,7 @@ class Tree:
 
     @cached_property
     def _maps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        origin = self.points[:, :2].min(axis=0) - 3 * _FAR_UM
+        origin = (self.points[:, :2].min(axis=0) - 3 * _FAR_UM) // _GRID_UM * _GRID_UM
         columns, rows = ((self.points[:, :2].max(axis=0) + 3 * _FAR_UM - origin) / _GRID_UM).astype(int)
         return origin, *_nearest_wall((self.points - [*origin, 0]).astype(np.float32), rows, columns)
 

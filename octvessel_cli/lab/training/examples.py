@@ -63,6 +63,8 @@ def _acquisition(rng: np.random.Generator, *, macula: bool) -> Acquisition:
         signal_loss=rng.uniform(0.1, 0.45) if rng.random() < 0.3 else rng.uniform(-0.1, 0.1),
         vignetting=rng.exponential(0.14),
         saccades=int(rng.integers(1, 4)) * (rng.random() < 0.15),
+        tremor_um=rng.uniform(0, 25) * (rng.random() < 0.25),
+        flicker=rng.uniform(0, 0.14) * (rng.random() < 0.4),
         blink_bscans=int(rng.integers(2, rows // 10)) * (rng.random() < 0.06),
         device=Device.random(rng),
     )

@@ -51,7 +51,7 @@ def _spoil(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def simulated_bscans(rng: np.random.Generator, rows: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """B-scans of one eye, and for each A-scan the network's truth: five depths, the opening, the RPE's visibility."""
+    """B-scans of one eye, and each A-scan's truth: five depths, the opening, the RPE's visibility."""
     most = {96: 0.0, 128: 0.1, 192: 0.6}.get(rows, 1.1)
     severity = most * rng.random() * (rng.random() < (0.25 if rows < 192 else 0.5))
     x, y = _lines(rng, count)

@@ -22,7 +22,7 @@ _RECENT_EYES = 240
 
 
 def simulated_examples(forest: Forest, seed: int) -> Examples:
-    """An endless stream: each step draws on the eyes made lately, so that an eye is used about two dozen times."""
+    """An endless stream: a step draws on the eyes made lately, so each is used about two dozen times."""
 
     @lru_cache(maxsize=2 * _RECENT_EYES)
     def eye(index: int) -> Example:
@@ -43,7 +43,7 @@ def _batch(draw: Examples, step: int, rng: np.random.Generator) -> tuple[np.ndar
         if example.from_disc_um is not None and example.from_disc_um.min() < 100 and rng.random() < 0.35:
             row, column = np.unravel_index(example.from_disc_um.argmin(), example.mask.shape)
             centre = int(row), int(column)
-        patches.append(random_patch(varied_features(example.stack, rng), example.mask, PATCH, rng, centre))
+        patches.append(random_patch(varied_features(example, rng), example.mask, PATCH, rng, centre))
     features, masks = zip(*patches, strict=True)
     return np.stack(features), np.stack(masks)
 

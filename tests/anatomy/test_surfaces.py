@@ -1,0 +1,118 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from octvessel_cli import read_scan
+from octvessel_cli.anatomy.model import SURFACE_NAMES
+from tests.simulated import anatomy_of, dice, small_scan
+
+
+def error_um(truth, anatomy, name):
+    error = anatomy.surfaces.by_name()[name] - truth.surfaces.by_name()[name]
+    return np.ma.array(np.abs(error) * truth.scan.spacing.depth_um, mask=truth.surfaces.fitted[name])
+
+
+def assert_ordered(surfaces):
+    stack = np.stack([surfaces.by_name()[name] for name in SURFACE_NAMES])
+    assert np.isfinite(stack).all()
+    assert (np.diff(stack, axis=0) >= 0).all()
+
+
+def test_a_tilted_jittery_retina_is_followed_to_its_first_and_last_bscan():
+    truth = small_scan(tilt=(0.12, -0.07), jitter_um=35)
+    anatomy = anatomy_of(truth.scan)
+    assert_ordered(anatomy.surfaces)
+    for name, limit_um in zip(SURFACE_NAMES, (6, 14, 10, 8, 8), strict=True):
+        error = error_um(truth, anatomy, name)
+        assert max(error.mean(), error[0].mean(), error[-1].mean()) < limit_um, name
+    jitter = np.diff(anatomy.surfaces.shifts - truth.surfaces.shifts, 2) * truth.scan.spacing.depth_um
+    assert np.abs(jitter).mean() < 6
+
+
+@pytest.mark.parametrize("shape", [(40, 500, 400), (150, 200, 60)])
+def test_other_rasters_give_the_same_surfaces(shape):
+    truth = small_scan(shape=shape)
+    anatomy = anatomy_of(truth.scan)
+    assert anatomy.surfaces.ilm.shape == truth.mask.shape
+    assert error_um(truth, anatomy, "ilm").mean() < 9
+    assert error_um(truth, anatomy, "bm").mean() < 9
+
+
+def test_grey_scale_does_not_matter():
+    scan = small_scan().scan
+    deep = anatomy_of(replace(scan, voxels=scan.voxels.astype(np.uint16) * 200 + 3000))
+    assert np.abs(deep.surfaces.bm - anatomy_of(scan).surfaces.bm).mean() < 0.1
+
+
+def test_an_off_centre_opening_is_found_and_bm_is_fitted_across_it():
+    truth = small_scan(centre_um=(900, -600))
+    anatomy = anatomy_of(truth.scan)
+    assert dice(anatomy.disc.opening, truth.opening) > 0.9
+    assert not anatomy.disc.estimated
+    assert anatomy.surfaces.fitted["bm"][anatomy.disc.opening].all()
+    assert anatomy.surfaces.fitted["bm"][~truth.opening].mean() < 0.1
+    plane_error = (anatomy.surfaces.bm_plane - truth.surfaces.bm_plane)[truth.opening]
+    assert np.abs(plane_error).mean() * truth.scan.spacing.depth_um < 30
+
+
+def test_the_cup_is_where_the_ilm_dips_below_the_plane():
+    truth = small_scan(seed=11)
+    dip = truth.surfaces.ilm > truth.surfaces.bm_plane
+    disc = anatomy_of(truth.scan).disc
+    assert dip.sum() > 100
+    assert dice(disc.cup, dip) > 0.85
+    assert not (disc.cup & ~disc.opening).any()
+
+
+def test_a_macula_has_no_disc():
+    assert anatomy_of(small_scan(centre_um=(-4500, 0)).scan).disc is None
+
+
+def test_under_severe_swelling_the_opening_is_an_estimate_and_the_volume_holds():
+    truth = small_scan(severity=0.9, size_um=(6000, 2300, 6000))
+    anatomy = anatomy_of(truth.scan)
+    assert_ordered(anatomy.surfaces)
+    hidden = truth.surfaces.fitted["bm"]
+    assert hidden.sum() > 2 * truth.opening.sum()
+    assert anatomy.surfaces.fitted["bm"][hidden].mean() > 0.8
+    assert anatomy.disc.estimated
+    assert dice(anatomy.disc.opening, truth.opening) > 0.7
+    assert not anatomy.disc.cup.any()
+    found, true = ((s.bm - s.ilm).sum() for s in (anatomy.surfaces, truth.surfaces))
+    assert found == pytest.approx(true, rel=0.02)
+
+
+def test_a_blink_is_marked_and_bridged():
+    truth = small_scan(blink_bscans=8, jitter_um=0)
+    anatomy = anatomy_of(truth.scan)
+    assert np.array_equal(anatomy.blank, truth.blink)
+    assert anatomy.surfaces.fitted["ilm"][truth.blink].all()
+    error = np.abs(anatomy.surfaces.bm_plane - truth.surfaces.bm_plane)[truth.blink]
+    assert error.mean() * truth.scan.spacing.depth_um < 30
+
+
+def test_real_disc_where_the_retina_leaves_the_window(data):
+    scan = read_scan(data / "real/cubes/disc.dcm")
+    anatomy = anatomy_of(scan)
+    surfaces = anatomy.surfaces
+    assert_ordered(surfaces)
+    corner = np.s_[185:, 20:60]
+    assert (surfaces.bm[corner] > 325).all()
+    assert surfaces.fitted["bm"][corner].mean() > 0.8
+    thickness_um = (surfaces.bm - surfaces.ilm)[~anatomy.disc.opening] * scan.spacing.depth_um
+    assert 170 < np.percentile(thickness_um, 0.5) < np.percentile(thickness_um, 99.5) < 520
+    # In the cup the ILM has vitreous above it and tissue beneath.
+    rows, columns = np.nonzero(anatomy.disc.cup & (surfaces.ilm < 325))
+    depths = surfaces.ilm[rows, columns].astype(int)
+    assert len(rows) > 100
+    assert (
+        scan.voxels[rows, depths - 10, columns].mean()
+        < 60
+        < 110
+        < scan.voxels[rows, depths + 10, columns].mean()
+    )
+
+
+def test_real_macula_has_no_disc_despite_its_lesion(data):
+    assert anatomy_of(read_scan(data / "real/cubes/macula.dcm")).disc is None

@@ -1,0 +1,86 @@
+"""The whole job, with the shipped weights."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image
+from sklearn.metrics import roc_auc_score
+from typer.testing import CliRunner
+
+import octvessel_cli
+from octvessel_cli.commands.app import app
+from octvessel_cli.results.conversion import write_opt
+from octvessel_cli.scan import Eye, Scan, Spacing
+from octvessel_cli.vessels.default import threshold_by_continuity
+from tests.builders import write_export
+from tests.simulated import dice, small_scan
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, ["run", *map(str, arguments)])
+
+
+@pytest.mark.parametrize("severity", [0, 0.5])
+def test_vessels_of_a_simulated_disc(severity):
+    truth = small_scan(severity=severity)
+    analysis = octvessel_cli.analyse(truth.scan)
+    assert dice(analysis.vessels.mask, truth.mask) > 0.75
+    assert np.array_equal(analysis.volume.mask.any(axis=1), analysis.vessels.mask)
+    assert analysis.measurements.values["onh_volume_mm3"] == pytest.approx(truth.volume_mm3, rel=0.02)
+
+
+def test_vessels_of_the_real_macula(data):
+    analysis = octvessel_cli.analyse(octvessel_cli.read_scan(data / "real/cubes/macula.dcm"))
+    traced = np.asarray(Image.open(data / "real/cubes/macula-vessels.png")) > 0
+    assert roc_auc_score(traced.ravel(), analysis.vessels.probability.ravel()) > 0.96
+    assert dice(analysis.vessels.mask, traced) > 0.75
+    assert analysis.quality.status == "review"
+
+
+def test_the_real_disc_gives_one_mask_as_dicom_and_as_an_export(data, tmp_path):
+    source = data / "real/cubes/disc.dcm"
+    export, options = write_export(tmp_path, octvessel_cli.read_scan(source))
+    assert run(source, "--out", tmp_path / "seg.dcm").exit_code == 0
+    assert run(export, "--out", tmp_path / "result", *options).exit_code == 0
+    mask = np.load(tmp_path / "result/arrays.npz")["mask"]
+    assert 0.06 < mask.mean() < 0.2
+    segmentation = pydicom.dcmread(tmp_path / "seg.dcm")
+    numbers = [
+        frame.DerivationImageSequence[0].SourceImageSequence[0].ReferencedFrameNumber
+        for frame in segmentation.PerFrameFunctionalGroupsSequence
+    ]
+    assert np.array_equal(segmentation.pixel_array[np.argsort(numbers)].any(axis=1), mask)
+
+
+@pytest.mark.parametrize("kind", ["uniform", "speckle", "constant", "black"])
+def test_no_retina_is_exit_4_with_no_segmentation(kind, tmp_path):
+    rng, shape = np.random.default_rng(0), (60, 300, 110)
+    voxels = {
+        "uniform": rng.integers(0, 256, shape),
+        "speckle": rng.rayleigh(25, shape),
+        "constant": np.full(shape, 90),
+        "black": np.zeros(shape),
+    }[kind]
+    write_opt(Scan(voxels.astype(np.uint8), Spacing(80, 6, 45), Eye.LEFT), tmp_path / "scan.dcm")
+    assert run(tmp_path / "scan.dcm", "--out", tmp_path / "result").exit_code == 4
+    assert json.loads((tmp_path / "result/result.json").read_text())["quality"]["status"] == "fail"
+    assert not (tmp_path / "result/dicom/seg.dcm").exists()
+
+
+def test_a_cube_upside_down_gives_the_same_mask(tmp_path):
+    scan = small_scan().scan
+    write_opt(replace(scan, voxels=scan.voxels[:, ::-1].copy()), tmp_path / "scan.dcm")
+    turned = octvessel_cli.read_scan(tmp_path / "scan.dcm")
+    assert np.array_equal(
+        octvessel_cli.analyse(turned).vessels.mask, octvessel_cli.analyse(scan).vessels.mask
+    )
+
+
+def test_a_faint_stretch_stays_only_when_it_continues_a_sure_vessel():
+    probability = np.zeros((9, 40))
+    probability[2], probability[6] = 0.55, 0.55
+    probability[2, :5] = probability[8, 20] = 0.99
+    assert np.flatnonzero(threshold_by_continuity(probability, (30, 30), 0.5).any(axis=1)).tolist() == [2]
