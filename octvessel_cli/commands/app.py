@@ -9,9 +9,14 @@ import typer
 
 from octvessel_cli.commands.convert import convert
 from octvessel_cli.commands.demo import demo
+from octvessel_cli.commands.evaluate import evaluate
 from octvessel_cli.commands.failures import reporting_failures
 from octvessel_cli.commands.inspect import inspect
+from octvessel_cli.commands.measure import measure
 from octvessel_cli.commands.run import run
+from octvessel_cli.commands.segment import segment
+from octvessel_cli.commands.simulate import simulate
+from octvessel_cli.commands.train import train
 from octvessel_cli.version import __version__
 
 COMMANDS: list[Callable[..., None]] = [
@@ -19,6 +24,11 @@ COMMANDS: list[Callable[..., None]] = [
     demo,
     inspect,
     convert,
+    measure,
+    segment,
+    simulate,
+    train,
+    evaluate,
 ]
 
 app = typer.Typer(

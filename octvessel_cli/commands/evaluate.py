@@ -1,0 +1,149 @@
+"""``octvessel evaluate``."""
+
+import json
+import shutil
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from octvessel_cli.commands.console import note, progress, say
+from octvessel_cli.commands.run import Device, DeviceOption
+from octvessel_cli.commands.steps import step_reporter
+from octvessel_cli.commands.train import Rate, Seed, Steps, check_rate
+from octvessel_cli.errors import UsageError
+
+if TYPE_CHECKING:
+    from octvessel_cli.lab.cases import Case
+    from octvessel_cli.lab.evaluation.splits import Fold
+
+
+class Split(StrEnum):
+    LOSO = "leave-one-subject-out"
+    VOLUME_MATCHED = "volume-matched"
+    RANDOM = "random"
+
+
+_PANEL = "Training"
+
+
+def evaluate(
+    table: Annotated[Path, typer.Argument(metavar="CSV", help="Your scans, tracings and patients.")],
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="DIR", help="A new folder for scores and plots.")
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model", metavar="NAME|DIR", help="A model to score. Give it again for each further one."
+        ),
+    ] = None,
+    slabs: Annotated[
+        str,
+        typer.Option("--slabs", metavar="1,2,3", help="Also score each network on this many en-face images."),
+    ] = "",
+    stride: Annotated[
+        int | None,
+        typer.Option(
+            "--stride", min=1, max=32, help="Slide Islam's patches by this many pixels: it is quicker."
+        ),
+    ] = None,
+    split: Annotated[
+        Split | None,
+        typer.Option(
+            "--split",
+            case_sensitive=False,
+            help="Train each --model's method anew on some patients, and test it on the others.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = None,
+    train_patients: Annotated[
+        int | None,
+        typer.Option(
+            "--train-patients",
+            min=1,
+            help="By default half if matched, a third if random.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = None,
+    fine_tune: Annotated[
+        bool, typer.Option("--fine-tune", help="Start from each model's weights.", rich_help_panel=_PANEL)
+    ] = False,
+    baseline: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--baseline",
+            metavar="NAME|DIR",
+            help="A model to score as it is, beside those.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = None,
+    steps: Steps = None,
+    rate: Rate = None,
+    seed: Seed = 0,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an earlier evaluation, and never anything else.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the tables.")] = False,
+    device: DeviceOption = Device.AUTO,
+) -> None:
+    """Score models and human tracings against your reference tracings, as Islam and Hu did.
+
+    Examples:
+      octvessel evaluate cases.csv --model default --model hu --out scores
+      octvessel evaluate cases.csv --model islam --split volume-matched -o islam-2020
+      octvessel evaluate cases.csv --model hu --model niemeijer --split random -o hu-2010
+    """
+    check_rate(rate)
+    if not split and (fine_tune or steps or rate or train_patients):
+        raise UsageError(
+            "--fine-tune, --steps, --rate and --train-patients are for training. Give --split too."
+        )
+    if split is Split.LOSO and train_patients:
+        raise UsageError(f"{split} trains on all patients but one. Leave out --train-patients.")
+    counts = sorted(set(slabs.replace(",", " ").split()))
+    if not set(counts) <= {"1", "2", "3"}:
+        raise UsageError(f"--slabs takes some of 1, 2 and 3, such as 1,3; not {slabs!r}.")
+
+    from octvessel_cli.lab.cases import read_cases
+    from octvessel_cli.lab.evaluation import report
+    from octvessel_cli.lab.evaluation.experiment import Experiment, load_contender
+    from octvessel_cli.lab.training.recipes import Recipe
+    from octvessel_cli.networks.devices import choose_device
+
+    if out:
+        report.FOLDER.check(out, overwrite=overwrite)
+    place = choose_device(device.value)
+    recipe = Recipe("", given_steps=steps, given_rate=rate, seed=seed) if split else None
+    entered = [
+        load_contender(name, place, stride, recipe, fine_tune=fine_tune) for name in model or ["default"]
+    ]
+    entered += [load_contender(name, place, stride) for name in baseline or []]
+    contenders = list({contender.name: contender for contender in entered}.values())
+    checkpoints = out.resolve().with_name(f".{out.resolve().name}.checkpoints") if out and split else None
+    with progress() as stage:
+        folds = _folds(read_cases(table, place, stage), split, train_patients, seed)
+        experiment = Experiment(contenders, folds, place, [int(n) for n in counts], stride, checkpoints)
+        results = experiment.run(stage, lambda title, count: step_reporter(stage, count, f"{title}: "))
+    say(
+        json.dumps(report.as_document(experiment, results))
+        if as_json
+        else report.as_text(experiment, results)
+    )
+    if out:
+        report.write_report(experiment, results, out, overwrite=overwrite)
+        note(f"Wrote the tables, each scan's scores and the plots to {out}")
+    if checkpoints:
+        shutil.rmtree(checkpoints, ignore_errors=True)
+
+
+def _folds(cases: list["Case"], split: Split | None, train_patients: int | None, seed: int) -> list["Fold"]:
+    from octvessel_cli.lab.evaluation import splits
+
+    if split is None:
+        return [splits.Fold((), tuple(cases))]
+    if split is Split.LOSO:
+        return splits.leave_one_subject_out(cases)
+    divide = splits.random_split if split is Split.RANDOM else splits.volume_matched
+    return divide(cases, train_patients, seed)

@@ -1,0 +1,81 @@
+"""``octvessel segment``."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from octvessel_cli.commands.console import progress, say
+from octvessel_cli.commands.run import Device, DeviceOption, ModelOption, ThresholdOption
+from octvessel_cli.errors import UsageError
+from octvessel_cli.results import layout
+from octvessel_cli.wording import RESEARCH_ONLY
+
+_QUALITY_FAIL = 4
+
+
+def segment(
+    images: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="IMAGE...",
+            help="One en-face picture with dark vessels; or three: the RPE, the inner and the total retina.",
+        ),
+    ],
+    width_mm: Annotated[float, typer.Option("--width-mm", metavar="W", help="The pictures' whole width.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="A new result folder.")],
+    height_mm: Annotated[
+        float | None, typer.Option("--height-mm", metavar="H", help="Their height, if pixels are not square.")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an earlier result, and never anything else.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the summary.")] = False,
+    model: ModelOption = None,
+    device: DeviceOption = Device.AUTO,
+    threshold: ThresholdOption = None,
+) -> None:
+    """Find the vessels in en-face pictures (PNG, TIFF or JPEG), with no cube.
+
+    Examples:
+      octvessel segment enface.png --width-mm 6 --out result
+      octvessel segment rpe.tif inner.tif total.tif --width-mm 6 --out result
+    """
+    if len(images) not in (1, 3):
+        raise UsageError(f"Give one picture, or three of one scan (RPE, inner, total); not {len(images)}.")
+    if threshold is not None and not 0 < threshold < 1:
+        raise UsageError(f"--threshold takes a probability between 0 and 1, such as 0.5; not {threshold:g}.")
+
+    from octvessel_cli.readers.pictures import picture_spacing_um, read_pictures
+
+    pictures = read_pictures(in_slab_order(images))
+    spacing_um = picture_spacing_um(pictures[0].shape, width_mm, height_mm)
+
+    from octvessel_cli.results.segmented import FOLDER, segment_pictures, write_segmented
+    from octvessel_cli.vessels.models import load_model
+
+    FOLDER.check(out, overwrite=overwrite)
+    if any(image.resolve().is_relative_to(out.resolve()) for image in images):
+        raise UsageError(f"{out} holds a picture that is being read. Choose another --out.")
+    with progress() as stage:
+        stage("vessels")
+        found = segment_pictures(pictures, spacing_um, load_model(model, device.value), threshold)
+    document = write_segmented(found, out, overwrite=overwrite)
+
+    code, size = _QUALITY_FAIL * (found.quality.status == "fail"), document["pictures"]
+    lines = [f"{size['width_mm']:.2f} × {size['height_mm']:.2f} mm: quality {found.quality.status}"]
+    lines += [f"  {finding.status}: {finding.message}" for finding in found.quality.findings]
+    lines += [f"  vessel density  {density:.3f}" for density in document["measurements"].values()]
+    lines += [f"Wrote {out}", f"Open {out / layout.OVERLAY}", f"{RESEARCH_ONLY}."]
+    say(json.dumps({"exit_code": code, "out": [str(out)], **document}) if as_json else "\n".join(lines))
+    raise typer.Exit(code)
+
+
+def in_slab_order(images: list[Path]) -> list[Path]:
+    """A shell sorts ``enface-*.png`` as inner, rpe, total. Where each name says its slab, that counts."""
+    slabs = list(layout.ENFACE_TITLES)
+    named = [[slab for slab in slabs if slab in image.stem.lower()] for image in images]
+    if sorted(named) != sorted([slab] for slab in slabs):
+        return images
+    return [images[named.index([slab])] for slab in slabs]

@@ -1,0 +1,118 @@
+"""``octvessel train``."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from octvessel_cli.commands.console import note, progress, say
+from octvessel_cli.commands.run import Device, DeviceOption
+from octvessel_cli.commands.steps import step_reporter
+from octvessel_cli.errors import UsageError
+from octvessel_cli.wording import RESEARCH_ONLY
+
+
+class Method(StrEnum):
+    DEFAULT = "default"
+    ISLAM = "islam"
+    HU = "hu"
+    NIEMEIJER = "niemeijer"
+    SURFACES = "surfaces"
+
+
+_PANEL = "Training"
+
+Steps = Annotated[
+    int | None,
+    typer.Option(
+        "--steps",
+        min=1,
+        help="Steps of a network's training; simulated eyes for a k-NN.",
+        rich_help_panel=_PANEL,
+    ),
+]
+Rate = Annotated[
+    float | None, typer.Option("--rate", help="A network's learning rate.", rich_help_panel=_PANEL)
+]
+Seed = Annotated[int, typer.Option("--seed", min=0, max=10**6, help="The same seed gives the same result.")]
+Trees = Annotated[
+    Path | None,
+    typer.Option(
+        "--trees",
+        metavar="DIR",
+        help="Traced fundus photos (NAME.jpg, NAME-vessels.png) that simulated eyes take their vessels from.",
+    ),
+]
+
+
+def check_rate(rate: float | None) -> None:
+    if rate is not None and not 0 < rate <= 1:
+        raise UsageError(f"--rate takes a number above 0 and up to 1, such as 0.001; not {rate:g}.")
+
+
+def train(
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for the model.")],
+    method: Annotated[
+        Method | None,
+        typer.Option("--method", case_sensitive=False, help="What to train; by default, our own network."),
+    ] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            "--data", metavar="CSV", help="Your scans, tracings and patients. Without it, eyes are simulated."
+        ),
+    ] = None,
+    start: Annotated[
+        str | None,
+        typer.Option("--from", metavar="NAME|DIR", help="Fine-tune this model: a shipped one, or your own."),
+    ] = None,
+    trees: Trees = None,
+    steps: Steps = None,
+    rate: Rate = None,
+    seed: Seed = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model in DIR.")] = False,
+    device: DeviceOption = Device.AUTO,
+) -> None:
+    """Train a vessel model, for use with --model DIR.
+
+    A training that was stopped goes on when the same command is given again.
+
+    Examples:
+      octvessel train --data cases.csv --from default --out clinic
+      octvessel train --data cases.csv --method islam --out islam-clinic
+      octvessel train --trees photos/ --steps 6000 --out from-simulation
+    """
+    check_rate(rate)
+    if data and trees:
+        raise UsageError("--trees is for simulated eyes, and --data for your own. Give one of them.")
+    if method is Method.SURFACES and (data or trees or start or rate):
+        raise UsageError("The surfaces learn from simulation alone, and take only --steps and --seed.")
+
+    from octvessel_cli.lab.cases import read_cases
+    from octvessel_cli.lab.forests import open_forest
+    from octvessel_cli.lab.training.model_folder import CARD, CHECKPOINT, check_model_folder, train_into
+    from octvessel_cli.lab.training.recipes import NEIGHBOUR_METHODS, Recipe
+    from octvessel_cli.networks.devices import choose_device
+    from octvessel_cli.vessels.models import read_model
+
+    check_model_folder(out, overwrite=overwrite)
+    place, weights = choose_device(device.value), read_model(start) if start else None
+    name = weights[1].method if weights else (method or Method.DEFAULT).value
+    if method and method != name:
+        raise UsageError(f"--from names a model of the method {name}, and --method asks for {method}.")
+    if name in NEIGHBOUR_METHODS and (rate or (steps and data)):
+        raise UsageError(f"{name} is a k-NN: it has no --rate, and with --data no --steps.")
+    forest = open_forest(trees, trained_on=True, held_out=False)
+    if (out / CHECKPOINT).exists():
+        note(f"Going on from {out / CHECKPOINT}")
+    with progress() as stage:
+        cases = read_cases(data, place, stage) if data else []
+        recipe = Recipe(name, cases, forest, weights, steps, rate, seed)
+        card = train_into(
+            out, recipe, place, overwrite=overwrite, progress=step_reporter(stage, recipe.steps)
+        )
+    lines = [f"Learned from {card.training['learned_from']}.", f"Wrote the model and its card, {out / CARD}"]
+    if name != Method.SURFACES:
+        lines.append(f"Use it with --model {out}, and score it on other patients with `octvessel evaluate`.")
+    say("\n".join([*lines, f"{RESEARCH_ONLY}."]))

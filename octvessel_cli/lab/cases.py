@@ -1,0 +1,211 @@
+"""Traced scans for training and evaluation, and the CSV that lists them."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from octvessel_cli.anatomy.layer_network import LayerNetwork, load_layer_network
+from octvessel_cli.anatomy.model import Anatomy
+from octvessel_cli.anatomy.slabs import Slabs, find_slabs
+from octvessel_cli.anatomy.surfaces import find_anatomy
+from octvessel_cli.errors import InputError, OctvesselError
+from octvessel_cli.measures.measure import measure
+from octvessel_cli.measures.model import Correction
+from octvessel_cli.measures.regions import Retina
+from octvessel_cli.readers.find import read_scan
+from octvessel_cli.readers.options import ReadOptions, parse_size_mm
+from octvessel_cli.readers.pictures import picture_spacing_um, read_pictures
+from octvessel_cli.readers.tables import Row, read_table
+from octvessel_cli.readers.tracings import read_tracing
+from octvessel_cli.scan import Scan
+from octvessel_cli.vessels.features import detail, grid_shape, resample
+
+_log = logging.getLogger(__name__)
+
+COLUMNS = {
+    "patient": ("patient_id", "patients", "subject", "subject_id"),
+    "tracing": ("tracings", "mask", "label", "truth", "ground_truth"),
+    "scan": ("scans", "cube"),
+    "rpe": ("picture", "image"),
+    "inner": (),
+    "total": (),
+    "width_mm": (),
+    "height_mm": (),
+    "size_mm": (),
+    "opening": (),
+    "volume_mm3": ("onh_volume_mm3",),
+}
+_PICTURES = ("rpe", "inner", "total")
+_OTHER_TRACING = "tracing_"
+_LEAST_AGREEMENT = 0.08
+_TURNS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "flipped top to bottom": np.flipud,
+    "flipped left to right": np.fliplr,
+    "turned by 180°": np.flip,
+    "transposed": np.transpose,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Cube:
+    """What is kept of a scan. Its voxels are read again when needed, so that a whole study fits in memory."""
+
+    read: Callable[[], Scan]
+    anatomy: Anatomy
+    slabs: Slabs
+
+
+@dataclass(frozen=True, eq=False)
+class OtherTracing:
+    mask: np.ndarray
+    seconds: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A scan, or just its en-face pictures, with the reference tracing."""
+
+    name: str
+    patient: str
+    truth: np.ndarray
+    pictures: list[np.ndarray]
+    """RPE, inner and total, or the first one or two."""
+    spacing_um: tuple[float, float]
+    cube: Cube | None = None
+    opening: np.ndarray | None = None
+    volume_mm3: float | None = None
+    others: dict[str, OtherTracing] = field(default_factory=dict)
+    """Tracings to be scored against the reference, by name."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the tracing: it tells whether a model has learned from this case, and names nobody."""
+        return hashlib.sha256(np.packbits(self.truth).tobytes()).hexdigest()[:12]
+
+
+def case_of_scan(
+    name: str, patient: str, truth: np.ndarray, scan: Scan, layers: LayerNetwork, read: Callable[[], Scan]
+) -> Case:
+    """Find the scan's anatomy, once for all methods. `read` gives the same scan again."""
+    anatomy = find_anatomy(scan, layers)
+    slabs = find_slabs(scan, anatomy.surfaces)
+    return Case(
+        name,
+        patient,
+        truth,
+        [slabs.enface.rpe, slabs.enface.inner, slabs.enface.total],
+        scan.spacing.enface_um,
+        Cube(read, anatomy, slabs),
+        anatomy.disc.opening if anatomy.disc else None,
+        measure(Retina.of(scan, anatomy, Correction()), truth, slabs.enface.rpe).values["onh_volume_mm3"],
+    )
+
+
+def read_cases(
+    table: Path, device: torch.device, on_stage: Callable[[str], None] | None = None
+) -> list[Case]:
+    """Every row of `table`, or `InputError` with the line at fault. All paths are checked first."""
+    rows = read_table(table, COLUMNS, ("patient", "tracing"))
+    seen: dict[Path, int] = {}
+    for row in rows:
+        source = _check(row).resolve()
+        if seen.setdefault(source, row.line) != row.line:
+            raise row.error(f"this scan is on line {seen[source]} too. List each scan once.")
+    spellings: dict[str, str] = {}
+    cases = []
+    for number, row in enumerate(rows, start=1):
+        if on_stage:
+            on_stage(f"read scan {number} of {len(rows)}")
+        patient = spellings.setdefault(row.text("patient").casefold(), row.text("patient"))
+        numbers = {name: row.number(name) for name in row.cells if _is_numeric(name)}
+        try:
+            cases.append(_with_extras(_read_case(row, patient, numbers, device), row, numbers))
+        except OctvesselError as error:
+            raise row.error(str(error)) from error
+    return cases
+
+
+def _is_numeric(column: str) -> bool:
+    return column in ("width_mm", "height_mm", "volume_mm3") or column.startswith("seconds_")
+
+
+def _check(row: Row) -> Path:
+    """Refuse a row that cannot be read, and return its scan or its first picture."""
+    for column in ("patient", "tracing"):
+        if not row.text(column):
+            raise row.error(f"the {column} is missing.")
+    given = [name for name in _PICTURES if row.text(name)]
+    source = row.path("scan") or row.path("rpe")
+    if source is None or (row.text("scan") and given):
+        raise row.error("give either a scan, or pictures under rpe (and perhaps inner and total).")
+    if given != list(_PICTURES[: len(given)]):
+        raise row.error("a total picture needs an inner one.")
+    if given and row.number("width_mm") is None:
+        raise row.error("pictures need their width in a column width_mm.")
+    for column in row.cells:
+        is_file = column in ("scan", "tracing", "opening", *_PICTURES) or column.startswith(_OTHER_TRACING)
+        if is_file and (path := row.path(column)) and not path.exists():
+            raise row.error(f"there is no {path}. Paths count from the table's folder.")
+    return source
+
+
+def _read_case(row: Row, patient: str, numbers: dict[str, float | None], device: torch.device) -> Case:
+    tracing = row.path("tracing")
+    assert tracing is not None
+    if path := row.path("scan"):
+        options = ReadOptions(size_mm=parse_size_mm(row.text("size_mm")) if row.text("size_mm") else None)
+        scan = read_scan(path, options)
+        truth = read_tracing(tracing, scan.enface_shape, scan.spacing.enface_um)
+        layers = load_layer_network(device)
+        return case_of_scan(row.text("scan"), patient, truth, scan, layers, lambda: read_scan(path, options))
+    pictures = read_pictures([picture for name in _PICTURES if (picture := row.path(name))])
+    rows, columns = pictures[0].shape
+    spacing_um = picture_spacing_um((rows, columns), numbers["width_mm"] or 0, numbers.get("height_mm"))
+    truth = read_tracing(tracing, (rows, columns), spacing_um)
+    return Case(row.text("rpe"), patient, truth, pictures, spacing_um)
+
+
+def _with_extras(case: Case, row: Row, numbers: dict[str, float | None]) -> Case:
+    """The case with its other tracings, and with the row's opening and volume in place of those found."""
+    rows, columns = case.truth.shape
+    _check_alignment(case, case.truth, row, "tracing")
+    others = {}
+    for column in row.cells:
+        if column.startswith(_OTHER_TRACING) and (path := row.path(column)):
+            name = column.removeprefix(_OTHER_TRACING)
+            mask = read_tracing(path, (rows, columns), case.spacing_um)
+            _check_alignment(case, mask, row, column)
+            others[name] = OtherTracing(mask, numbers.get(f"seconds_{name}"))
+    opening = case.opening
+    if path := row.path("opening"):
+        opening = ndimage.binary_fill_holes(read_tracing(path, (rows, columns), case.spacing_um))
+    return replace(
+        case, others=others, opening=opening, volume_mm3=numbers.get("volume_mm3") or case.volume_mm3
+    )
+
+
+def _check_alignment(case: Case, mask: np.ndarray, row: Row, column: str) -> None:
+    """A tracing lies on shadows. One drawn in another viewer may be flipped, and so be nonsense."""
+    shape = grid_shape(mask.shape, case.spacing_um)
+    shadows = -detail(resample(case.pictures[0], shape))
+    drawn = resample(mask.astype(np.float32), shape)
+    drawn -= drawn.mean()
+    norm = max(float(np.linalg.norm(drawn) * np.linalg.norm(shadows)), 1e-9)
+    as_given = float(np.vdot(drawn, shadows)) / norm
+    for words, turn in _TURNS.items():
+        if turn(drawn).shape == shape and np.vdot(turn(drawn), shadows) / norm > max(2 * as_given, 0.2):
+            raise InputError(
+                f"{row.path(column)} fits the scan only when {words}. Save it as `run` shows the scan."
+            )
+    if as_given < _LEAST_AGREEMENT:
+        _log.warning(
+            "Line %d: %s does not lie on shadows in the scan. Check that the two belong together.",
+            row.line,
+            column,
+        )

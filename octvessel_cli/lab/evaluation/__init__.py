@@ -1,0 +1,1 @@
+"""Scoring models and human tracings, and repeating the papers' experiments."""

@@ -1,0 +1,130 @@
+"""Running an evaluation: train where a split asks for it, and score every contender on the same scans."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from octvessel_cli.errors import UsageError
+from octvessel_cli.lab.cases import Case
+from octvessel_cli.lab.evaluation.scores import score
+from octvessel_cli.lab.evaluation.splits import Fold
+from octvessel_cli.lab.evaluation.summary import Scored
+from octvessel_cli.lab.training.loop import Progress
+from octvessel_cli.lab.training.recipes import Recipe, learned_tracings, train
+from octvessel_cli.networks.weights import Card
+from octvessel_cli.vessels.models import METHODS, Method, load_method, read_model, with_stride
+from octvessel_cli.vessels.neighbours import NeighbourMethod
+
+
+@dataclass(frozen=True)
+class Answer:
+    probability: np.ndarray
+    mask: np.ndarray
+    seconds: float
+    """Of the vessel stage alone."""
+
+
+@dataclass(frozen=True, eq=False)
+class Contender:
+    name: str
+    card: Card
+    method: Method
+    recipe: Recipe | None = None
+    """How to train it anew on each fold; None to score it as it is."""
+
+
+def load_contender(
+    name: str,
+    device: torch.device,
+    stride: int | None,
+    recipe: Recipe | None = None,
+    *,
+    fine_tune: bool = False,
+) -> Contender:
+    """The model `name` as it is, or with `recipe` its method, to be trained on each fold."""
+    method, card = load_method(name, device, stride)
+    if recipe is None:
+        return Contender(name, card, method)
+    recipe = replace(recipe, method=card.method, start=read_model(name) if fine_tune else None)
+    return Contender(
+        f"{name}, fine-tuned" if fine_tune else f"{card.method}, retrained", card, method, recipe
+    )
+
+
+def answer(method: Method, case: Case, slabs: int | None = None) -> Answer:
+    """What `run` gives; with `slabs`, or with no cube, what the method makes of that many pictures."""
+    scan = case.cube.read() if case.cube and not slabs else None
+    start = time.perf_counter()
+    if case.cube and scan:
+        probability = method.from_scan(scan, case.cube.anatomy, case.cube.slabs).astype(np.float32)
+    else:
+        probability = method.from_pictures(case.pictures[:slabs], case.spacing_um).astype(np.float32)
+    if case.cube:
+        probability[case.cube.anatomy.blank] = 0
+    return Answer(probability, method.mask(probability, case.spacing_um, None), time.perf_counter() - start)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    contenders: Sequence[Contender]
+    folds: Sequence[Fold]
+    device: torch.device
+    slabs: Sequence[int] = ()
+    """Score each network on this many pictures as well as on the whole scan."""
+    stride: int | None = None
+    checkpoints: Path | None = None
+
+    def run(
+        self, on_stage: Callable[[str], None], on_training: Callable[[str, int], Progress]
+    ) -> list[Scored]:
+        """`on_training` is told what is trained and for how many steps, and gives where to report."""
+        tested = [case for fold in self.folds for case in fold.test]
+        fewest = min(tested, key=lambda case: len(case.pictures))
+        if len(fewest.pictures) < max(self.slabs, default=0):
+            raise UsageError(f"--slabs asks for more pictures than {fewest.name} comes with.")
+        results = []
+        for contender in self.contenders:
+            for number, fold in enumerate(self.folds, start=1):
+                method = contender.method
+                if contender.recipe:
+                    recipe = replace(contender.recipe, cases=fold.train)
+                    title = f"train {contender.name}, fold {number} of {len(self.folds)}"
+                    method = self._trained(recipe, on_training(title, recipe.steps))
+                for case in fold.test:
+                    on_stage(f"score {contender.name} on scan {tested.index(case) + 1} of {len(tested)}")
+                    results += self._score(contender.name, method, case)
+        return results + [result for case in tested for result in _score_humans(case)]
+
+    def _trained(self, recipe: Recipe, progress: Progress) -> Method:
+        checkpoint = None
+        if self.checkpoints:
+            self.checkpoints.mkdir(parents=True, exist_ok=True)
+            checkpoint = self.checkpoints / f"{recipe.identity[:16]}.safetensors"
+        arrays, card = train(recipe, self.device, checkpoint, progress)
+        return METHODS[card.method](arrays, with_stride(card, self.stride).settings, self.device)
+
+    def _score(self, name: str, method: Method, case: Case) -> Iterator[Scored]:
+        for slabs in (None, *(() if isinstance(method, NeighbourMethod) else self.slabs)):
+            found = answer(method, case, slabs)
+            scores = score(found.probability, found.mask, case.truth, case.spacing_um, opening=case.opening)
+            title = f"{name}, {slabs} slab{'s' * (slabs > 1)}" if slabs else name
+            yield Scored(title, case, scores | {"seconds": found.seconds})
+
+
+def _score_humans(case: Case) -> Iterator[Scored]:
+    for name, tracing in case.others.items():
+        scores = score(tracing.mask, tracing.mask, case.truth, case.spacing_um, opening=case.opening)
+        yield Scored(f"tracing {name}", case, scores | {"seconds": tracing.seconds or math.nan}, human=True)
+
+
+def already_learned(contender: Contender, cases: Sequence[Case]) -> int:
+    """How many of `cases` its weights have learned from before any fold's training."""
+    if contender.recipe and not contender.recipe.start:
+        return 0
+    learned = learned_tracings(contender.card)
+    return sum(case.fingerprint in learned for case in cases)

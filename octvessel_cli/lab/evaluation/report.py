@@ -1,0 +1,108 @@
+"""An evaluation in words, as JSON, and as a folder."""
+
+import csv
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from octvessel_cli.lab.evaluation.experiment import Experiment, already_learned
+from octvessel_cli.lab.evaluation.plots import figures
+from octvessel_cli.lab.evaluation.summary import Scored, contenders, summarise
+from octvessel_cli.lab.evaluation.tables import tables
+from octvessel_cli.readers.tables import spreadsheet_text
+from octvessel_cli.results.owned import OwnedFolder
+from octvessel_cli.wording import RESEARCH_ONLY
+
+FOLDER = OwnedFolder("evaluate", "evaluation.json")
+
+
+def notes(experiment: Experiment) -> list[str]:
+    """What a reader of the tables must know."""
+    folds = experiment.folds
+    tested = [case for fold in folds for case in fold.test]
+    lines = [f"Tested scans: {len(tested)}. Their patients: {len({case.patient for case in tested})}."]
+    if len(folds) > 1:
+        lines.append(f"Each of {len(folds)} folds left one patient out of training, and tested on that one.")
+    elif folds[0].train:
+        lines.append(f"Other patients, for training: {len({case.patient for case in folds[0].train})}.")
+        trained, held = (
+            [case.volume_mm3 for case in part if case.volume_mm3] for part in (folds[0].train, tested)
+        )
+        if trained and held:
+            lines.append(
+                f"Mean nerve-head volume: {sum(trained) / len(trained):.1f} mm³ in training, "
+                f"{sum(held) / len(held):.1f} mm³ in testing."
+            )
+    for contender in experiment.contenders:
+        if count := already_learned(contender, tested):
+            lines.append(
+                f"Warning: {contender.name} has learned from {count} of the tested scans, which flatters it."
+            )
+        if experiment.stride not in (None, 1) and "stride" in contender.card.settings:
+            lines.append(
+                f"The patches of {contender.name} slid by {experiment.stride} pixels, and not by one."
+            )
+    return [*lines, "A cell is the mean over patients, with its 95% interval."]
+
+
+def as_text(experiment: Experiment, results: list[Scored]) -> str:
+    return "\n\n".join(["\n".join(notes(experiment)), tables(results), f"{RESEARCH_ONLY}."])
+
+
+def as_document(experiment: Experiment, results: list[Scored]) -> dict[str, Any]:
+    """It names no patient and no scan."""
+    return {
+        "notes": notes(experiment),
+        "models": {
+            contender.name: {"method": contender.card.method}
+            | ({"seed": contender.recipe.seed} if contender.recipe else {"checksum": contender.card.identity})
+            for contender in experiment.contenders
+        },
+        "summary": {
+            name: {measure: asdict(summarise(results, name, measure)) for measure in results[0].scores}
+            for name in contenders(results)
+        },
+    }
+
+
+def write_report(
+    experiment: Experiment, results: list[Scored], out: Path, *, overwrite: bool = False
+) -> None:
+    """Write the folder, whole or not at all."""
+    with FOLDER.writing(out, as_document(experiment, results), overwrite=overwrite) as folder:
+        (folder / "tables.md").write_text(as_text(experiment, results) + "\n", encoding="utf-8")
+        rows = [
+            [
+                result.contender,
+                result.case.patient,
+                result.case.name,
+                result.case.volume_mm3,
+                *result.scores.values(),
+            ]
+            for result in results
+        ]
+        _write_csv(
+            folder / "scores.csv", ["contender", "patient", "scan", "volume_mm3", *results[0].scores], rows
+        )
+        if experiment.folds[0].train:
+            rows = [
+                [number, part, case.patient, case.name, case.volume_mm3]
+                for number, fold in enumerate(experiment.folds, start=1)
+                for part, cases in (("train", fold.train), ("test", fold.test))
+                for case in cases
+            ]
+            _write_csv(folder / "split.csv", ["fold", "part", "patient", "scan", "volume_mm3"], rows)
+        for name, figure in figures(results).items():
+            figure.savefig(folder / name, dpi=130)
+
+
+def _write_csv(path: Path, header: list[str], rows: list[list[Any]]) -> None:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows([header, *([_cell(value) for value in row] for row in rows)])
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return None if math.isnan(value) else round(value, 5)
+    return spreadsheet_text(value) if isinstance(value, str) else value

@@ -1,0 +1,88 @@
+"""An evaluation's tables, as Markdown that reads well in a terminal too."""
+
+import re
+from collections.abc import Sequence
+
+from octvessel_cli.lab.evaluation.summary import Estimate, Scored, contenders, paired_difference, summarise
+
+TITLES = {
+    "auc": "AUC",
+    "ap": "AP",
+    "ap_trapezoid": "AP, trapezoid",
+    "mse": "MSE",
+    "r2": "R²",
+    "accuracy": "Accuracy",
+    "seconds": "Seconds",
+    "auc_around": "AUC around the opening",
+    "auc_outside": "AUC outside the opening",
+    "dice": "Dice",
+    "line_recall": "Centre-line recall",
+    "line_precision": "Centre-line precision",
+}
+OF_BOTH_MAPS = ("auc", "ap", "ap_trapezoid", "mse", "r2")
+
+
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    cells = [
+        [re.sub(r"([|<*`\[])", r"\\\1", " ".join(cell.split())) for cell in row] for row in (header, *rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+
+
+def spelled(found: Estimate, style: str = ".3f") -> str:
+    if found.mean is None:
+        return "–"
+    interval = "" if found.low is None else f" ({found.low:{style}} to {found.high:{style}})"
+    return f"{found.mean:{style}}{interval}"
+
+
+def tables(results: list[Scored]) -> str:
+    """Islam's Table 2, Hu's Table 1, the overlap, and the differences from the first contender."""
+    names = contenders(results)
+
+    def plain(*measures: str) -> str:
+        rows = [[name, *(spelled(summarise(results, name, key)) for key in measures)] for name in names]
+        return markdown_table(["", *(TITLES[key] for key in measures)], rows)
+
+    parts = {
+        "Whole image (Islam's Table 2)": _table_2(results),
+        "Within 450 µm of the opening's edge, and outside the opening (Hu's Table 1)": (
+            plain("auc_around", "auc_outside")
+            if any(result.case.opening is not None for result in results)
+            else "No scan has a known opening. For pictures, give it in a column `opening`."
+        ),
+        "Overlap, and centre lines within 60 µm": plain("dice", "line_recall", "line_precision"),
+    }
+    if len(names) > 1:
+        rows = [
+            [
+                name,
+                *(
+                    spelled(paired_difference(results, name, names[0], key), "+.3f")
+                    for key in ("auc", "dice")
+                ),
+            ]
+            for name in names[1:]
+        ]
+        parts["Paired differences"] = markdown_table([f"Less {names[0]}", "AUC", "Dice"], rows)
+    return "\n\n".join(f"## {title}\n\n{table}" for title, table in parts.items())
+
+
+def _table_2(results: list[Scored]) -> str:
+    humans, rows = {result.contender for result in results if result.human}, []
+    for name in contenders(results):
+        patients = str(summarise(results, name, "accuracy").patients)
+        last = [
+            spelled(summarise(results, name, "accuracy")),
+            spelled(summarise(results, name, "seconds"), ".1f"),
+        ]
+        if name not in humans:
+            soft = [spelled(summarise(results, name, key)) for key in OF_BOTH_MAPS]
+            rows.append([f"{name}, probability", patients, *soft, "–", "–"])
+        hard = [spelled(summarise(results, name, f"binary_{key}")) for key in OF_BOTH_MAPS]
+        rows.append([name if name in humans else f"{name}, binary", patients, *hard, *last])
+    return markdown_table(
+        ["", "Patients", *(TITLES[key] for key in (*OF_BOTH_MAPS, "accuracy", "seconds"))], rows
+    )

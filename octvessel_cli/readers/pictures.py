@@ -1,0 +1,73 @@
+"""En-face pictures: PNG, TIFF or JPEG, 8 or 16 bit, grey or RGB."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from octvessel_cli.errors import InputError, UsageError
+
+MAX_PIXELS = 100_000_000
+
+_FORMATS = ("PNG", "TIFF", "JPEG", "BMP")
+_LEAST_SIDE = 16
+_FIELD_MM = (0.5, 30)
+_LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def read_pixels(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
+    """A picture as a viewer shows it, ``[row, column, 1 or 3]``, and its 8-bit opacity if it has one."""
+    too_large = InputError(f"{path} is past the limit of {MAX_PIXELS // 10**6} megapixels. Save it smaller.")
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as stored:
+            if stored.width * stored.height > MAX_PIXELS:
+                raise too_large
+            if stored.format != "MPO" and getattr(stored, "n_frames", 1) > 1:
+                raise InputError(f"{path} holds several pictures. Save each as a file of its own.")
+            image = ImageOps.exif_transpose(stored)
+            if image.mode.startswith(("I", "F", "L")) and not image.has_transparency_data:
+                pixels, opacity = np.asarray(image)[..., None], None
+            else:
+                pixels = np.asarray(image.convert("RGBA"))
+                pixels, opacity = pixels[..., :3], pixels[..., 3] if image.has_transparency_data else None
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        cause = getattr(error, "strerror", None) or "it is damaged, or is no PNG, TIFF or JPEG"
+        raise InputError(f"Cannot read {path}: {cause}.") from error
+    if not np.isfinite(pixels).all():
+        raise InputError(f"{path} has pixels that are not numbers. Save it as an 8- or 16-bit picture.")
+    return pixels, opacity
+
+
+def read_pictures(paths: Sequence[Path]) -> list[np.ndarray]:
+    """Float32 grey images of one field, and so of one size."""
+    pictures: list[np.ndarray] = []
+    for path in paths:
+        pixels, _ = read_pixels(path)
+        rows, columns, channels = pixels.shape
+        if min(rows, columns) < _LEAST_SIDE:
+            raise InputError(f"{path} has only {columns} × {rows} pixels, too few to show vessels.")
+        if pictures and (rows, columns) != pictures[0].shape:
+            raise InputError(
+                f"{path} has {columns} × {rows} pixels, and {paths[0]} has "
+                f"{pictures[0].shape[1]} × {pictures[0].shape[0]}. Give pictures of one scan, at one size."
+            )
+        pictures.append(pixels @ _LUMINANCE if channels == 3 else pixels[..., 0].astype(np.float32))
+    return pictures
+
+
+def picture_spacing_um(
+    shape: tuple[int, ...], width_mm: float, height_mm: float | None = None
+) -> tuple[float, float]:
+    """Down and across. Without a height, the pixels are square."""
+    if height_mm is None:
+        height_mm = width_mm * shape[0] / shape[1]
+    if not all(_FIELD_MM[0] <= length <= _FIELD_MM[1] for length in (width_mm, height_mm)):
+        raise UsageError(
+            f"A field of {width_mm:g} × {height_mm:g} mm is not believable. Give the picture's width in "
+            f"millimetres, from {_FIELD_MM[0]} to {_FIELD_MM[1]}, and its height if pixels are not square."
+        )
+    return 1000 * height_mm / shape[0], 1000 * width_mm / shape[1]

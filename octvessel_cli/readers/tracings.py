@@ -1,0 +1,58 @@
+"""Tracings as people save them: any colour on black, white or transparent, enlarged by any factor."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from octvessel_cli.errors import InputError
+from octvessel_cli.readers.pictures import read_pixels
+
+_LEAST_BACKGROUND = 0.6
+_FAINTEST_INK = 0.1
+_ASPECT_TOLERANCE = 0.01
+
+
+def read_tracing(path: Path, shape: tuple[int, int], spacing_um: tuple[float, float]) -> np.ndarray:
+    """The bool mask at `shape`: the pixels that are at least half covered.
+
+    The file may have the proportions of the pixel grid, or those of the field on the retina.
+    """
+    ink = _ink(path)
+    _check_size(path, ink.shape, shape, spacing_um)
+    # A stroke's edge lies at half of its own strength, whatever its colour and however it was smoothed.
+    reach = 2 * int(np.ceil(np.max(np.divide(ink.shape, shape)))) + 3
+    drawn = (ink > _FAINTEST_INK * ink.max()) & (ink >= ndimage.maximum_filter(ink, reach) / 2)
+    covered = Image.fromarray(drawn.astype(np.float32)).resize(shape[::-1], Image.Resampling.BOX)
+    mask = np.asarray(covered) >= 0.5
+    if not mask.any():
+        raise InputError(f"{path} is empty: nothing in it covers half a pixel of the scan.")
+    return mask
+
+
+def _ink(path: Path) -> np.ndarray:
+    """How far each pixel is from the background."""
+    pixels, opacity = read_pixels(path)
+    if opacity is not None and (opacity == 0).mean() >= _LEAST_BACKGROUND:
+        return opacity.astype(np.float32)
+    brightest, darkest = pixels.max(axis=2).astype(np.float32), pixels.min(axis=2).astype(np.float32)
+    shown = 1.0 if opacity is None else opacity / np.float32(255)
+    for ink in (brightest * shown, (brightest.max() - darkest) * shown):
+        if (ink <= _FAINTEST_INK / 2 * ink.max()).mean() >= _LEAST_BACKGROUND:
+            return ink
+    raise InputError(
+        f"{path} has no plain background, so what is traced is unclear. Save the tracing alone, "
+        "without the scan beneath it, on black or on a transparent background."
+    )
+
+
+def _check_size(
+    path: Path, found: tuple[int, ...], shape: tuple[int, int], spacing_um: tuple[float, float]
+) -> None:
+    sizes = f"{path} has {found[1]} × {found[0]} pixels, and its scan {shape[1]} × {shape[0]}"
+    aspects = (shape[0] / shape[1], shape[0] * spacing_um[0] / (shape[1] * spacing_um[1]))
+    if all(abs(found[0] - found[1] * aspect) > max(1, _ASPECT_TOLERANCE * found[0]) for aspect in aspects):
+        raise InputError(f"{sizes}: the proportions differ. Save it with no cropping, border or turning.")
+    if found[0] < shape[0] and found[1] < shape[1]:
+        raise InputError(f"{sizes}. Save it at the scan's size, or larger.")
