@@ -1,4 +1,4 @@
-"""The one way from a scan to its analysis. It touches no file and no socket, beyond loading shipped weights."""
+"""The one way from a scan to its analysis. It touches no socket, and no file but shipped weights."""
 
 import time
 from collections.abc import Callable, Iterator

@@ -1,9 +1,20 @@
 """Words that DICOM objects, pictures, the report and the command line must all use alike."""
 
+from octvessel_cli.measures.model import Correction
 from octvessel_cli.scan import Eye
 
 RESEARCH_ONLY = "Research use only"
 ASSUMED_NOTE = "Superior and inferior are assumed."
+EDITED_NOTE = "Edited: the vessels are a corrected mask, not the model's."
 
 EYE_ABBREVIATIONS = {Eye.RIGHT: "OD", Eye.LEFT: "OS", None: "eye unknown"}
 EYE_TITLES = {Eye.RIGHT: "Right eye (OD)", Eye.LEFT: "Left eye (OS)", None: "Eye unknown"}
+
+
+def describe_correction(correction: Correction) -> str:
+    if correction.axial_length_mm is None:
+        return f"Not corrected for axial length ({correction.source})."
+    return (
+        f"Corrected for an axial length of {correction.axial_length_mm:g} mm ({correction.source}): "
+        f"lateral sizes are multiplied by {correction.scale:.3f}."
+    )

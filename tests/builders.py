@@ -115,7 +115,7 @@ def make_analysis(scan=None, findings=(), **changes):
         axis = np.where(mask, vessels.argmax(axis=1), np.nan).astype(np.float32)
         volume = VesselVolume(vessels, axis, Mesh(vertices, faces))
         values = {"onh_volume_mm3": 11.25, "vessel_density": np.float32(0.125), "tortuosity": None}
-        measurements = Measurements(values, {"tortuosity": "No vessel is long enough."})
+        measurements = Measurements(values, {"tortuosity": "No vessel is long enough."}, ({"segment": 1},))
     analysis = Analysis(
         scan=scan,
         settings=Settings(),

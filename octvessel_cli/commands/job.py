@@ -16,6 +16,7 @@ from octvessel_cli.commands.summary import summarise
 from octvessel_cli.dicom.header import source_checksum
 from octvessel_cli.dicom.opt import require_eye
 from octvessel_cli.dicom.reference import needs_opt
+from octvessel_cli.errors import UsageError
 from octvessel_cli.measures.model import Status
 from octvessel_cli.readers.model import FoundScan
 from octvessel_cli.readers.options import ReadOptions
@@ -35,7 +36,7 @@ class Job:
     as_json: bool = False
     model: str | None = None
     device: str = "auto"
-    threshold: float | None = None
+    settings: Settings = field(default_factory=Settings)
     reading: ReadOptions = field(default_factory=ReadOptions)
 
 
@@ -46,6 +47,8 @@ def run_job(job: Job) -> int:
     if layout.names_a_file(job.out):
         require_one(inventory, job.out, ", or give --out a folder")
     several = len(inventory.scans) > 1
+    if job.settings.axial_length_mm and len({found.eye for found in inventory.scans}) > 1:
+        raise UsageError(f"--axial-length is one eye's, and {job.scan} holds scans of both. Name one scan.")
     if several:
         check_parent(job.out)
     else:
@@ -68,9 +71,7 @@ def load_analyser(job: Job) -> Callable[..., Analysis]:
     from octvessel_cli.pipeline import analyse
     from octvessel_cli.vessels.models import load_model
 
-    return partial(
-        analyse, model=load_model(job.model, job.device), settings=Settings(threshold=job.threshold)
-    )
+    return partial(analyse, model=load_model(job.model, job.device), settings=job.settings)
 
 
 class _Runner:

@@ -38,6 +38,15 @@ ThresholdOption = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+AxialLengthOption = Annotated[
+    float | None,
+    typer.Option(
+        "--axial-length",
+        metavar="MM",
+        help="The eye's axial length, to correct the measurements' scale. By default, the header's.",
+        rich_help_panel=_PANEL,
+    ),
+]
 
 
 def run(
@@ -60,8 +69,9 @@ def run(
         list[str] | None,
         typer.Option(
             "--export",
-            metavar="ply,nifti",
-            help="Add the vessels' mesh as PLY, or the volume and its vessels as NIfTI.",
+            metavar="pdf,bscans,ply,nifti",
+            help="Add the summary as Encapsulated PDF, the B-scans with outlines as a capture, the vessels' "
+            "mesh as PLY, or the volume and its vessels as NIfTI.",
         ),
     ] = None,
     as_json: Annotated[
@@ -70,6 +80,7 @@ def run(
     model: ModelOption = None,
     device: DeviceOption = Device.AUTO,
     threshold: ThresholdOption = None,
+    axial_length: AxialLengthOption = None,
     size_mm: reading.SizeMm = None,
     eye: reading.EyeOption = None,
     date_order: reading.DateOrderOption = None,
@@ -91,6 +102,7 @@ def run(
     options = reading.read_options(size_mm, eye, date_order, flip_vertical, profile)
     exports = _parse_exports(export or [])
 
+    from octvessel_cli.analysis import Settings
     from octvessel_cli.commands.job import Job, run_job
 
     job = Job(
@@ -101,7 +113,7 @@ def run(
         as_json=as_json,
         model=model,
         device=device.value,
-        threshold=threshold,
+        settings=Settings(threshold=threshold, axial_length_mm=axial_length),
         reading=options,
     )
     raise typer.Exit(run_job(job))
@@ -112,4 +124,4 @@ def _parse_exports(given: list[str]) -> frozenset[Export]:
     try:
         return frozenset(Export(word) for word in words)
     except ValueError:
-        raise UsageError(f"--export takes {', '.join(Export)} or both; not {','.join(words)!r}.") from None
+        raise UsageError(f"--export takes any of {', '.join(Export)}; not {','.join(words)!r}.") from None

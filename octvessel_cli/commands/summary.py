@@ -3,27 +3,29 @@
 from pathlib import Path
 from typing import Any
 
+from octvessel_cli.measures.definitions import HEADLINES, MEASURES
+from octvessel_cli.measures.model import Correction
 from octvessel_cli.results import layout
-from octvessel_cli.wording import EYE_TITLES
-
-_HEADLINES = {
-    "onh_volume_mm3": ("nerve-head volume", "{:.2f} mm³"),
-    "vessel_density": ("vessel density", "{:.3f}"),
-    "calibre_um": ("calibre", "{:.0f} µm"),
-    "tortuosity": ("tortuosity", "{:.3f}"),
-}
+from octvessel_cli.wording import EDITED_NOTE, EYE_TITLES, describe_correction
 
 
 def summarise(document: dict[str, Any], paths: tuple[Path, ...]) -> str:
     scan, quality, values = document["scan"], document["quality"], document["measurements"]
     lines = [f"{EYE_TITLES[scan['eye']]}, {scan['date'] or 'date unknown'}: quality {quality['status']}"]
-    lines += [f"  {finding['status']}: {finding['message']}" for finding in quality["findings"]]
+    lines += [
+        f"  {finding['status'].replace('pass', 'note')}: {finding['message']}"
+        for finding in quality["findings"]
+    ]
     lines += [f"  note: {note}" for note in scan["notes"]]
-    for name, (words, style) in _HEADLINES.items():
-        if name in values:
-            lines.append(
-                f"  {words:<19}{'not measured' if values[name] is None else style.format(values[name])}"
-            )
+    if document["edit"]:
+        lines.append(f"  note: {EDITED_NOTE}")
+    if (correction := Correction(**document["correction"])) != Correction():
+        lines.append(f"  note: {describe_correction(correction)}")
+    for measure in (MEASURES[key] for key in HEADLINES if key in values):
+        value = values[measure.key]
+        lines.append(
+            f"  {measure.title.lower():<19}{'not measured' if value is None else measure.spell(value)}"
+        )
     lines.append(f"Wrote {' and '.join(map(str, paths))}")
     if layout.REPORT in document.get("files", ()):
         lines.append(f"Open {paths[0] / layout.REPORT}")

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import highdicom as hd
 import numpy as np
 from pydicom import Dataset
+from pydicom.tag import Tag
+from pydicom.uid import MultiFrameTrueColorSecondaryCaptureImageStorage
 
 from octvessel_cli.dicom.common import instance_reference
 from octvessel_cli.dicom.filing import Filing, Series
@@ -37,6 +39,18 @@ def capture(pixels: np.ndarray, title: str, filing: Filing, series: Series, numb
     if filing.eye is None:
         image.Laterality = ""
     return filing.finish(image, title)
+
+
+def multi_frame_capture(frames: np.ndarray, title: str, filing: Filing, series: Series) -> Dataset:
+    """Pictures to scroll through, uint8 ``[frame, row, column, 3]``."""
+    image = capture(frames[0], title, filing, series)
+    image.SOPClassUID = MultiFrameTrueColorSecondaryCaptureImageStorage
+    image.PatientOrientation = ["L", "P"]
+    image.NumberOfFrames = len(frames)
+    image.FrameIncrementPointer = Tag("PageNumberVector")
+    image.PageNumberVector = list(range(1, len(frames) + 1))
+    image.PixelData = frames.tobytes()
+    return image
 
 
 def place(image: Dataset, reference: Reference, placement: Placement) -> Dataset:

@@ -1,6 +1,7 @@
 """What every object that we write has in common."""
 
 import struct
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,14 @@ def instance_reference(instance: Dataset) -> Dataset:
         ReferencedSOPClassUID=OphthalmicTomographyImageStorage,
         ReferencedSOPInstanceUID=instance.SOPInstanceUID,
     )
+
+
+def by_series(instances: Iterable[Dataset], keyword: str) -> list[Dataset]:
+    """An item for each series of a scan, which lists its files in the sequence `keyword`."""
+    members: dict[str, list[Dataset]] = {}
+    for instance in instances:
+        members.setdefault(instance.SeriesInstanceUID, []).append(instance_reference(instance))
+    return [item(SeriesInstanceUID=uid, **{keyword: each}) for uid, each in members.items()]
 
 
 def save(dataset: Dataset, path: Path) -> None:

@@ -1,21 +1,21 @@
 """Where the objects of one analysis are filed: their study, series and UIDs."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import Enum
 from typing import Any
 
 from pydicom import Dataset
 
 from octvessel_cli.analysis import Analysis
-from octvessel_cli.dicom.common import MAKER, PLACEHOLDER_SERIAL
+from octvessel_cli.dicom.common import MAKER, PLACEHOLDER_SERIAL, item
 from octvessel_cli.dicom.geometry import caveats
 from octvessel_cli.dicom.header import shared_header, source_checksum
 from octvessel_cli.dicom.reference import Reference
 from octvessel_cli.dicom.uids import derive_uid
-from octvessel_cli.measures.model import Status
+from octvessel_cli.measures.model import Quality, Status
 from octvessel_cli.scan import Eye
 from octvessel_cli.version import __version__
-from octvessel_cli.wording import EYE_ABBREVIATIONS, RESEARCH_ONLY
+from octvessel_cli.wording import EDITED_NOTE, EYE_ABBREVIATIONS, RESEARCH_ONLY
 
 _FROM_THE_CLOCK = (
     "InstanceCreationDate",
@@ -23,16 +23,28 @@ _FROM_THE_CLOCK = (
     "DateOfSecondaryCapture",
     "TimeOfSecondaryCapture",
 )
+_OF_IMAGES_ONLY = (
+    "ImageComments",
+    "LossyImageCompression",
+    "LossyImageCompressionRatio",
+    "LossyImageCompressionMethod",
+)
 
 
 class Series(Enum):
-    """A series' number and description. Pictures come first, because every viewer shows them."""
+    """A series' number and description. The summary and pictures come first: every viewer shows them."""
 
     FAILURE = (9001, "analysis failed")
-    PICTURES = (9002, "vessel pictures")
-    VESSELS = (9003, "vessels")
-    ENFACE = (9004, "en-face image")
-    ENFACE_VESSELS = (9005, "en-face vessels")
+    SUMMARY = (9001, "summary")
+    OVERLAY = (9002, "vessel overlay")
+    PICTURES = (9003, "en-face pictures")
+    PHOTO = (9004, "registered photo")
+    BSCANS = (9005, "B-scans")
+    PDF = (9006, "summary PDF")
+    VESSELS = (9007, "vessels")
+    ENFACE = (9008, "en-face image")
+    ENFACE_VESSELS = (9009, "en-face vessels")
+    MEASUREMENTS = (9010, "measurements")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,21 +52,38 @@ class Filing:
     header: Dataset
     """What `shared_header` gives."""
     key: str
-    """Stands for all the inputs of the analysis. Every UID derives from it."""
+    """Stands for all the inputs of an object. Every UID derives from it."""
     eye: Eye | None
-    status: Status
+    quality: Quality
+    """The analysis' own. What a photo adds later is not in it, so that no object changes."""
     notes: tuple[str, ...]
     """Sentences for each object's comments."""
+    edited: bool = False
+
+    def showing(self, *inputs: object) -> "Filing":
+        """For objects that depend on something more, such as a photo's checksum."""
+        return replace(self, key=derive_uid(self.key, __version__, *inputs))
+
+    def with_edit(self, mask_checksum: str) -> "Filing":
+        """For objects that show a corrected mask."""
+        return replace(self.showing("edit", mask_checksum), notes=(EDITED_NOTE, *self.notes), edited=True)
+
+    def instance_uid(self, series: Series, number: int = 1) -> str:
+        return derive_uid("instance", self.key, series.name, number)
+
+    def series_uid(self, series: Series) -> str:
+        return derive_uid("series", self.key, series.name)
 
     def identity(self, series: Series, number: int = 1) -> dict[str, Any]:
         """The arguments that highdicom's constructors share."""
         series_number, words = series.value
-        verdict = " (review)" if self.status is Status.REVIEW else ""
+        verdict = " (review)" if self.quality.status is Status.REVIEW else ""
+        edited = "edited " if self.edited else ""
         return {
-            "series_instance_uid": derive_uid("series", self.key, series.name),
+            "series_instance_uid": self.series_uid(series),
             "series_number": series_number,
-            "series_description": f"RESEARCH {words} {EYE_ABBREVIATIONS[self.eye]}{verdict}",
-            "sop_instance_uid": derive_uid("instance", self.key, series.name, number),
+            "series_description": f"RESEARCH {edited}{words} {EYE_ABBREVIATIONS[self.eye]}{verdict}",
+            "sop_instance_uid": self.instance_uid(series, number),
             "instance_number": number,
             "manufacturer": MAKER,
             "manufacturer_model_name": MAKER,
@@ -62,14 +91,17 @@ class Filing:
             "device_serial_number": PLACEHOLDER_SERIAL,
         }
 
+    def comments(self, title: str) -> str:
+        verdict = f"{title}, {EYE_ABBREVIATIONS[self.eye]}. Quality: {self.quality.status}."
+        return " ".join([f"{RESEARCH_ONLY}.", verdict, *self.notes])
+
     def finish(self, dataset: Dataset, title: str) -> Dataset:
         """File what highdicom built under the patient, and take out what would differ in a repeat.
 
         highdicom never sees the patient: it refuses harmless faults, and its warnings quote names.
         """
         dataset.update(self.header)
-        verdict = f"{title}, {EYE_ABBREVIATIONS[self.eye]}. Quality: {self.status}."
-        dataset.ImageComments = " ".join([f"{RESEARCH_ONLY}.", verdict, *self.notes])
+        dataset.ImageComments = self.comments(title)
         for keyword in _FROM_THE_CLOCK:
             dataset.pop(keyword, None)
         for equipment in dataset.get("ContributingEquipmentSequence", []):
@@ -77,6 +109,16 @@ class Filing:
         for keyword in ("DimensionOrganizationSequence", "DimensionIndexSequence"):
             for dimension in dataset.get(keyword, []):
                 dimension.DimensionOrganizationUID = derive_uid("dimensions", dataset.SOPInstanceUID)
+        return dataset
+
+    def document(self, series: Series, **attributes: Any) -> Dataset:
+        """The start of an object that is no image."""
+        for argument, value in self.identity(series).items():
+            attributes[argument.title().replace("_", "").replace("Uid", "UID").replace("Sop", "SOP")] = value
+        dataset = item(**attributes)
+        dataset.update(self.header)
+        for keyword in _OF_IMAGES_ONLY:
+            dataset.pop(keyword, None)
         return dataset
 
 
@@ -94,6 +136,7 @@ def file_analysis(analysis: Analysis, reference: Reference) -> Filing:
         notes,
         (analysis.model.checksum, analysis.surface_model.checksum),
         asdict(analysis.settings),
+        asdict(analysis.correction),
         __version__,
     )
-    return Filing(header, key, scan.eye, analysis.quality.status, notes)
+    return Filing(header, key, scan.eye, analysis.quality, notes)

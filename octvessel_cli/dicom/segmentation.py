@@ -1,7 +1,5 @@
 """The vessels as BINARY Segmentations: in 3-D on the scan's own frames, and in 2-D on an en-face capture."""
 
-from collections.abc import Iterable
-
 import highdicom as hd
 import numpy as np
 from pydicom import Dataset
@@ -9,7 +7,7 @@ from pydicom.sr.codedict import codes
 from pydicom.uid import OphthalmicTomographyImageStorage
 
 from octvessel_cli.analysis import ModelIdentity
-from octvessel_cli.dicom.common import MAKER, instance_reference, item
+from octvessel_cli.dicom.common import MAKER, by_series, instance_reference, item
 from octvessel_cli.dicom.filing import Filing, Series
 from octvessel_cli.dicom.geometry import decimals
 from octvessel_cli.dicom.patient import copy_patient_and_study
@@ -40,7 +38,7 @@ def volume_segmentation(
         source.update(instance_reference(stored.instances[index]))
         order.append(bscan)
     segmentation.SourceImageSequence = [instance_reference(instance) for instance in stored.instances]
-    segmentation.ReferencedSeriesSequence = _by_series(stored.instances)
+    segmentation.ReferencedSeriesSequence = by_series(stored.instances, "ReferencedInstanceSequence")
 
     as_stored = mask[:, :: -1 if stored.depth_reversed else 1, :: -1 if stored.ascans_reversed else 1]
     _set_frames(segmentation, as_stored, order)
@@ -63,13 +61,14 @@ def enface_segmentation(mask: np.ndarray, model: ModelIdentity, filing: Filing, 
 def _segmentation(
     source: Dataset, mask: np.ndarray, model: ModelIdentity, filing: Filing, series: Series
 ) -> Dataset:
+    label = "Retinal vessels, edited" if filing.edited else "Retinal vessels"
     vessels = hd.seg.SegmentDescription(
         segment_number=1,
-        segment_label="Retinal vessels",
+        segment_label=label,
         segmented_property_category=codes.SCT.AnatomicalStructure,
         segmented_property_type=codes.SCT.BloodVessel,
         anatomic_regions=[codes.SCT.Retina],
-        algorithm_type="AUTOMATIC",
+        algorithm_type="SEMIAUTOMATIC" if filing.edited else "AUTOMATIC",
         algorithm_identification=hd.AlgorithmIdentificationSequence(
             name=MAKER,
             family=codes.DCM.ArtificialIntelligence,
@@ -84,7 +83,7 @@ def _segmentation(
         segmentation_type="BINARY",
         segment_descriptions=[vessels],
         content_label="VESSELS",
-        content_description=f"Retinal vessels. {RESEARCH_ONLY}.",
+        content_description=f"{label}. {RESEARCH_ONLY}.",
         omit_empty_frames=False,
         **filing.identity(series),
     )
@@ -122,13 +121,6 @@ def _stand_in(reference: Reference, shape: tuple[int, ...]) -> Dataset:
         for position in geometry.positions
     ]
     return source
-
-
-def _by_series(instances: Iterable[Dataset]) -> list[Dataset]:
-    members: dict[str, list[Dataset]] = {}
-    for instance in instances:
-        members.setdefault(instance.SeriesInstanceUID, []).append(instance_reference(instance))
-    return [item(SeriesInstanceUID=uid, ReferencedInstanceSequence=each) for uid, each in members.items()]
 
 
 def _set_frames(segmentation: Dataset, frames: np.ndarray, order: list[int]) -> None:

@@ -40,6 +40,12 @@ class Measure:
     region: Region
     meaning: str
     by_quadrant: bool = False
+    quadrant: str = ""
+
+    @property
+    def code(self) -> str:
+        """For DICOM, whose readers take 16 characters: the start of the key, and a quadrant's letter."""
+        return f"{self.key.removesuffix(f'_{self.quadrant}')[:14]}.{self.quadrant[:1]}".rstrip("._")
 
     def number(self, value: float) -> str:
         return f"{value:.{self.decimals}f}"
@@ -49,7 +55,11 @@ class Measure:
 
     def of(self, quadrant: str) -> "Measure":
         return replace(
-            self, key=f"{self.key}_{quadrant}", title=f"{self.title}, {quadrant}", by_quadrant=False
+            self,
+            key=f"{self.key}_{quadrant}",
+            title=f"{self.title}, {quadrant}",
+            by_quadrant=False,
+            quadrant=quadrant,
         )
 
 
@@ -61,7 +71,7 @@ ANATOMY = (
     Measure("onh_volume_area_mm2", "Area of that volume", Unit.MM2, 1, Region.FIELD,
             "How much of the field was scanned. Volumes over different areas are not comparable."),
     Measure("peak_elevation_um", "Peak elevation", Unit.UM, 0, Region.NEAR,
-            "The greatest height of `ilm` above the plane of `bm`, averaged over 150 µm."),
+            "The height above the plane of `bm` that the highest 0.05 mm² of `ilm` reach."),
     Measure("opening_area_mm2", "Opening area", Unit.MM2, 2, Region.DISC,
             "The area of the neural canal opening, where its edge is mostly seen."),
     Measure("cup_area_mm2", "Cup area", Unit.MM2, 2, Region.DISC,

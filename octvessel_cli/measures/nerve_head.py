@@ -8,7 +8,7 @@ from octvessel_cli.measures.regions import LEAST_COVERAGE, NO_DISC, Band, Retina
 
 FIELD_UM = 6000.0
 CIRCLE_RADIUS_UM = 1730.0
-_PEAK_UM = 150.0
+_PEAK_MM2 = 0.05
 _LEAST_OPENING_SEEN = 0.85
 
 
@@ -50,13 +50,13 @@ def _volume(retina: Retina) -> dict[str, Value]:
 
 
 def _peak(retina: Retina) -> Value:
-    size = [round(_PEAK_UM / 2 / step_um - 0.01) * 2 + 1 for step_um in retina.pixel_um]
-    height = ndimage.uniform_filter(retina.thickness_um, size).ravel()
-    near = retina.pixels.distance_um < 2 * retina.radius_um
-    peak = np.where(near, height, -np.inf).argmax()
-    if not near.any() or not retina.in_window.flat[peak]:
+    """That of an area and not of a point, which a speck on the surface would decide."""
+    near = np.flatnonzero(retina.pixels.distance_um < 2 * retina.radius_um)
+    heights = retina.thickness_um.ravel()[near]
+    top = np.argsort(heights)[-max(round(_PEAK_MM2 / retina.pixel_mm2), 1) :]
+    if not near.size or retina.in_window.ravel()[near[top]].mean() < LEAST_COVERAGE:
         return "The top of the nerve head lies outside the window."
-    return float(height[peak])
+    return float(heights[top[0]])
 
 
 def _areas(retina: Retina) -> dict[str, Value]:

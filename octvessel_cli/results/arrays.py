@@ -20,6 +20,8 @@ def collect_arrays(analysis: Analysis) -> dict[str, np.ndarray]:
         **surfaces.by_name(),
         "bm_plane": surfaces.bm_plane,
         **{f"{name}_fitted": fitted for name, fitted in surfaces.fitted.items()},
+        "shift": np.broadcast_to(surfaces.shifts[:, None], nowhere.shape),
+        "blank": nowhere | analysis.blank[:, None],
         "opening": disc.opening if disc else nowhere,
         "cup": disc.cup if disc else nowhere,
         "vessel_depth": volume.depth if volume else np.full(nowhere.shape, np.nan, np.float32),

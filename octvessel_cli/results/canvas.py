@@ -29,6 +29,7 @@ MARGIN = 26
 HEADER = 34
 LINE = 24
 
+_BEARING = 2
 _SIDES = {Eye.RIGHT: ("T", "N"), Eye.LEFT: ("N", "T"), None: ("R", "L")}
 
 
@@ -40,6 +41,11 @@ class Labels:
     eye: Eye | None
     status: Status
     orientation_assumed: bool
+    edited: bool = False
+
+    def mark(self, title: str) -> str:
+        """The title of a picture that shows the mask."""
+        return f"{title}, edited" if self.edited else title
 
     @property
     def sides(self) -> tuple[str, str]:
@@ -59,8 +65,7 @@ class Canvas:
 
     def text(self, at: tuple[float, float], words: str, *, anchor: str = "lm", size: int = 14) -> float:
         """Write in white, and return the width."""
-        self.draw.text(at, words, fill="white", font=_font(size), anchor=anchor)
-        return _font(size).getlength(words)
+        return letter(self.image, at, words, size, anchor, "white")
 
     def scale_bar(self, pixel_um: float) -> None:
         """Draw it in the bottom left corner."""
@@ -76,6 +81,19 @@ class Canvas:
             self.draw.rectangle((x, y - 3, x + 16, y + 3), fill=colour)
             x += 40 + self.text((x + 22, y), name)
         return x
+
+
+def letter(
+    image: Image.Image, at: tuple[float, float], words: str, size: int, anchor: str, colour: Colour | str
+) -> float:
+    """Write a line, and return its width. `anchor` is ``lm``, ``mm`` or ``rm``: which end of it lies `at`."""
+    glyphs = [_glyph(character, size) for character in words]
+    width = sum(advance for _, advance in glyphs)
+    x = at[0] - width * "lmr".index(anchor[0]) / 2
+    for glyph, advance in glyphs:
+        image.paste(colour, (round(x) - _BEARING, round(at[1]) - size), glyph)
+        x += advance
+    return width
 
 
 def to_grey(values: np.ndarray, low_percent: float, high_percent: float) -> np.ndarray:
@@ -106,6 +124,21 @@ def png(image: Image.Image) -> bytes:
     info.add_text("Disclaimer", RESEARCH_ONLY)
     image.save(buffer, "PNG", compress_level=1, pnginfo=info)  # speckle gains little from a harder try
     return buffer.getvalue()
+
+
+def jpeg(image: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=70, comment=RESEARCH_ONLY)
+    return buffer.getvalue()
+
+
+@cache
+def _glyph(character: str, size: int) -> tuple[Image.Image, float]:
+    """Kept, because Pillow would shape and render every letter anew."""
+    advance = _font(size).getlength(character)
+    glyph = Image.new("L", (round(advance) + 2 * _BEARING, 2 * size))
+    ImageDraw.Draw(glyph).text((_BEARING, size), character, 255, _font(size), anchor="lm")
+    return glyph, advance
 
 
 @cache

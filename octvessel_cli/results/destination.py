@@ -79,6 +79,7 @@ def _check_folder(out: Path, scan: Scan | None, overwrite: bool) -> None:
         raise UsageError(f"{out} holds a result. Give --overwrite to replace it, or choose another --out.")
     _refuse_to_replace_source(out / layout.OPT, scan)
     known = {*listed, layout.DOCUMENT, layout.DICOM}
+    known |= {parent.as_posix() for name in listed for parent in Path(str(name)).parents}
     for path in sorted(out.rglob("*")):
         if path.relative_to(out).as_posix() not in known and path.name not in _LEFT_BY_FILE_MANAGERS:
             raise UsageError(

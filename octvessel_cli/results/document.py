@@ -4,6 +4,7 @@ import json
 import math
 import platform
 import sys
+from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from octvessel_cli.analysis import Analysis
 from octvessel_cli.dicom.header import source_checksum
 from octvessel_cli.dicom.reference import Reference
-from octvessel_cli.measures.model import Measurements
+from octvessel_cli.measures.model import Measurements, Quality
 from octvessel_cli.results import layout
 from octvessel_cli.scan import Scan
 from octvessel_cli.version import __version__
@@ -24,7 +25,7 @@ _LIBRARIES = ("numpy", "scipy", "numba", "torch", "pydicom", "highdicom")
 
 def describe(analysis: Analysis, reference: Reference, key: str) -> Document:
     """The document, in plain JSON types. `key` is the UID that stands for the analysis' inputs."""
-    disc, quality = analysis.disc, analysis.quality
+    disc = analysis.disc
     used = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
     document = {
         "format": layout.FORMAT,
@@ -37,10 +38,17 @@ def describe(analysis: Analysis, reference: Reference, key: str) -> Document:
         "seconds": {stage: round(seconds, 3) for stage, seconds in analysis.seconds.items()},
         "scan": _describe_scan(analysis.scan, reference),
         "disc": disc and {"centre": disc.centre, "radius_um": disc.radius_um, "estimated": disc.estimated},
-        "quality": {"status": quality.status, "findings": [asdict(finding) for finding in quality.findings]},
+        "correction": asdict(analysis.correction),
+        "edit": None,
+        **describe_quality(analysis.quality),
         **describe_measurements(analysis.measurements),
     }
     return json.loads(json.dumps(document, default=lambda number: number.tolist(), allow_nan=False))
+
+
+def describe_quality(quality: Quality) -> Document:
+    findings = [asdict(finding) | {"status": finding.status.value} for finding in quality.findings]
+    return {"quality": {"status": quality.status.value, "findings": findings}}
 
 
 def describe_measurements(measurements: Measurements) -> Document:
@@ -53,10 +61,13 @@ def describe_measurements(measurements: Measurements) -> Document:
     return {"measurements": values, "reasons": reasons}
 
 
-def write_document(document: Document, folder: Path) -> Document:
-    """Write the document last of all, with the list of the other files that ``--overwrite`` goes by."""
+def write_document(document: Document, folder: Path, foreign: Collection[str] = ()) -> Document:
+    """Write the document last of all, with the list of the other files that ``--overwrite`` goes by.
+
+    `foreign` are the user's own files, which are not listed.
+    """
     files = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
-    document = document | {"files": sorted(files - {layout.DOCUMENT})}
+    document = document | {"files": sorted(files - {layout.DOCUMENT, *foreign})}
     (folder / layout.DOCUMENT).write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
     return document
 

@@ -10,19 +10,52 @@ FORMAT = 1
 
 DOCUMENT = "result.json"
 ARRAYS = "arrays.npz"
+FILING = "filing.json"
+PREVIEW = "preview.jpg"
+SEGMENTS = "segments.csv"
 REPORT = "report.html"
 OVERLAY = "overlay.png"
 MASK = "mask.png"
 BSCANS = "bscans.png"
+THICKNESS = "thickness.png"
 ENFACE = "enface-{}.png"
+PHOTO = "fundus.png"
+"""The registered photo over exactly the scan's field, unlettered. The report shows it if it is there."""
 DICOM = "dicom"
 OPT = f"{DICOM}/opt.dcm"
+SUMMARY = f"{DICOM}/summary.dcm"
+FAILURE = f"{DICOM}/failure.dcm"
+OVERLAY_CAPTURE = f"{DICOM}/overlay.dcm"
+BSCANS_CAPTURE = f"{DICOM}/bscans.dcm"
+PDF = f"{DICOM}/summary-pdf.dcm"
 SEGMENTATION = f"{DICOM}/seg.dcm"
+ENFACE_IMAGE = f"{DICOM}/enface.dcm"
+ENFACE_SEGMENTATION = f"{DICOM}/enface-seg.dcm"
+MEASUREMENTS = f"{DICOM}/measurements.dcm"
 MESH = "vessels.ply"
 NIFTI_VOLUME = "volume.nii"
 NIFTI_MASK = "vessels.nii.gz"
+ORIGINAL = "original"
+"""Holds what the first corrected mask replaced."""
+
+SHOWING_THE_MASK = frozenset(
+    {SEGMENTS, OVERLAY, MASK, BSCANS, MESH, NIFTI_MASK}
+    | {SUMMARY, OVERLAY_CAPTURE, BSCANS_CAPTURE, PDF, SEGMENTATION, ENFACE_SEGMENTATION, MEASUREMENTS}
+)
+"""What a corrected mask makes stale. Each is written anew or else taken out."""
 
 ENFACE_TITLES = {"rpe": "RPE en-face", "inner": "Inner retina en-face", "total": "Total retina en-face"}
+
+
+class Output(StrEnum):
+    """What a result folder holds unless it is told otherwise. The numbers and arrays are always there."""
+
+    REPORT = "report"
+    PICTURES = "pictures"
+    CAPTURES = "captures"
+    SEG = "seg"
+    SR = "sr"
+    OPT = "opt"
 
 
 class Export(StrEnum):
@@ -30,6 +63,8 @@ class Export(StrEnum):
 
     PLY = "ply"
     NIFTI = "nifti"
+    PDF = "pdf"
+    BSCANS = "bscans"
 
 
 def names_a_file(out: Path) -> bool:

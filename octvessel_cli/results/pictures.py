@@ -8,12 +8,30 @@ import numpy as np
 from PIL import Image
 
 from octvessel_cli.dicom.captures import Placement
+from octvessel_cli.measures.regions import Retina
 from octvessel_cli.results import canvas
 from octvessel_cli.results.canvas import HEADER, LINE, MARGIN, Canvas, Colour, Labels
 from octvessel_cli.results.layout import ENFACE_TITLES
 
+THICKNESS_COLOURS: dict[int, Colour] = {
+    0: (20, 10, 50),
+    200: (68, 50, 130),
+    300: (45, 115, 142),
+    400: (35, 168, 132),
+    600: (125, 208, 80),
+    1000: (253, 231, 37),
+    1600: (255, 255, 235),
+}
+"""By micrometres. Lightness rises all the way, so it reads without colour vision and in grey print."""
+
+_OUTLINES = {
+    "mask": ("vessels", canvas.ORANGE),
+    "opening": ("canal opening", canvas.SKY_BLUE),
+    "cup": ("cup", canvas.WHITE),
+}
+_UNSEEN = (128, 128, 128)
 _SIDE = 600
-_VESSEL_OPACITY = 0.3
+_VESSEL_OPACITY = 77
 _MESSAGE_COLUMNS = 64
 
 
@@ -29,18 +47,58 @@ def enface_grey(values: np.ndarray) -> np.ndarray:
 
 
 def enface_pictures(arrays: Mapping[str, np.ndarray], labels: Labels) -> dict[str, Picture]:
-    """The three en-face images and ``overlay``, from the arrays of a result folder."""
+    """The three en-face images, from the arrays of a result folder."""
     shape = arrays["mask"].shape
-    size = _true_size(shape, labels)
-    greys = {
-        name: Image.fromarray(enface_grey(arrays[f"enface_{name}"])).resize(size, Image.Resampling.BICUBIC)
-        for name in ENFACE_TITLES
-    }
-    overlay, legend = _overlay(greys["total"], arrays)
     return {
-        "overlay": _framed(overlay, "Vessels", shape, labels, legend),
-        **{name: _framed(grey, ENFACE_TITLES[name], shape, labels, {}) for name, grey in greys.items()},
+        name: framed(_enlarged_grey(arrays[f"enface_{name}"], labels), title, shape, labels, {})
+        for name, title in ENFACE_TITLES.items()
     }
+
+
+def overlay_picture(arrays: Mapping[str, np.ndarray], labels: Labels) -> Picture:
+    """The vessels, the opening and the cup on the total-retina image."""
+    image = _enlarged_grey(arrays["enface_total"], labels).convert("RGB")
+    layer = outline_layer(arrays, labels).convert("RGBA")
+    image.paste(layer, mask=layer)
+    return framed(image, labels.mark("Vessels"), arrays["mask"].shape, labels, outline_legend(arrays))
+
+
+def outline_layer(arrays: Mapping[str, np.ndarray], labels: Labels) -> Image.Image:
+    """The overlay without the image beneath it."""
+    size = true_size(arrays["mask"].shape, labels)
+    indices = canvas.enlarged(arrays["mask"], size).astype(np.uint8)
+    palette = [0, 0, 0, 0, *canvas.ORANGE, _VESSEL_OPACITY]
+    for index, (name, (_, colour)) in enumerate(_OUTLINES.items(), start=2):
+        indices[canvas.outline(canvas.enlarged(arrays[name], size), 1 if name == "mask" else 2)] = index
+        palette += [*colour, 255]
+    layer = Image.fromarray(indices)
+    layer.putpalette(palette, "RGBA")
+    return layer
+
+
+def outline_legend(arrays: Mapping[str, np.ndarray]) -> dict[str, Colour]:
+    return dict(entry for name, entry in _OUTLINES.items() if name == "mask" or arrays[name].any())
+
+
+def thickness_image(retina: Retina, size: tuple[int, int] | None = None) -> Image.Image:
+    """From `ilm` to `bm`, on one scale for every scan; grey where the retina is not seen."""
+    stops = np.linspace(0, 254, len(THICKNESS_COLOURS))
+    levels = np.interp(np.nan_to_num(retina.thickness_um), list(THICKNESS_COLOURS), stops)
+    image = Image.fromarray(levels.round().astype(np.uint8))
+    image = image.resize(size or image.size, Image.Resampling.BILINEAR)
+    image.paste(255, mask=Image.fromarray(canvas.enlarged(~retina.seen, image.size)))
+    ramp = [
+        np.interp(np.arange(255), stops, channel) for channel in np.transpose([*THICKNESS_COLOURS.values()])
+    ]
+    image.putpalette(np.vstack([np.transpose(ramp), _UNSEEN]).round().astype(np.uint8).tobytes())
+    return image
+
+
+def thickness_picture(retina: Retina, labels: Labels) -> Picture:
+    image = thickness_image(retina, true_size(retina.seen.shape, labels)).convert("RGB")
+    legend = {str(um): colour for um, colour in THICKNESS_COLOURS.items()}
+    legend |= {} if retina.seen.all() else {"unseen": _UNSEEN}
+    return framed(image, "Retinal thickness, µm", retina.seen.shape, labels, legend)
 
 
 def mask_picture(mask: np.ndarray) -> Image.Image:
@@ -59,28 +117,23 @@ def failure_picture(messages: Sequence[str], labels: Labels) -> Image.Image:
     return page.image
 
 
-def _true_size(shape: tuple[int, ...], labels: Labels) -> tuple[int, int]:
+def true_size(shape: tuple[int, ...], labels: Labels) -> tuple[int, int]:
+    """The width and height of an en-face picture, within its frame."""
     height_um, width_um = np.multiply(shape, labels.spacing.enface_um)
     pixel_um = max(height_um, width_um) / max(_SIDE, *shape)
     return max(round(width_um / pixel_um), 1), max(round(height_um / pixel_um), 1)
 
 
-def _overlay(grey: Image.Image, arrays: Mapping[str, np.ndarray]) -> tuple[Image.Image, dict[str, Colour]]:
-    pixels = np.array(grey.convert("RGB"))
-    mask = canvas.enlarged(arrays["mask"], grey.size)
-    pixels[mask] = pixels[mask] * (1 - _VESSEL_OPACITY) + np.multiply(canvas.ORANGE, _VESSEL_OPACITY)
-    pixels[canvas.outline(mask)] = canvas.ORANGE
-    legend = {"vessels": canvas.ORANGE}
-    for name, words, colour in (("opening", "canal opening", canvas.SKY_BLUE), ("cup", "cup", canvas.WHITE)):
-        if arrays[name].any():
-            pixels[canvas.outline(canvas.enlarged(arrays[name], grey.size), width=2)] = colour
-            legend[words] = colour
-    return Image.fromarray(pixels), legend
+def _enlarged_grey(values: np.ndarray, labels: Labels) -> Image.Image:
+    return Image.fromarray(enface_grey(values)).resize(
+        true_size(values.shape, labels), Image.Resampling.BICUBIC
+    )
 
 
-def _framed(
+def framed(
     image: Image.Image, title: str, shape: tuple[int, ...], labels: Labels, legend: dict[str, Colour]
 ) -> Picture:
+    """Letter an image of the whole field, at `true_size`, of a scan that is `shape` en face."""
     width = max(image.width, _SIDE) + 2 * MARGIN
     left, top = (width - image.width) // 2, HEADER + LINE
     right, bottom = left + image.width, top + image.height

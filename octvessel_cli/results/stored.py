@@ -5,7 +5,7 @@ import json
 import zipfile
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,20 @@ class StoredResult:
     spacing: Spacing
     eye: Eye | None
     date: datetime.date | None
+
+    @property
+    def enface_shape(self) -> tuple[int, int]:
+        bscans, _, ascans = self.document["scan"]["shape"]
+        return bscans, ascans
+
+    def dicom_paths(self) -> list[Path]:
+        """The current objects, in the order to send them: first the summary and what is referred to."""
+        first = (layout.OPT, layout.SUMMARY, layout.ENFACE_IMAGE, layout.SEGMENTATION)
+        names = [
+            name for name in self.document["files"] if PurePosixPath(name).parent.as_posix() == layout.DICOM
+        ]
+        names.sort(key=lambda name: first.index(name) if name in first else len(first))
+        return [self.folder / name for name in names]
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Read ``arrays.npz``, or raise `InputError`."""

@@ -15,16 +15,14 @@ from octvessel_cli.dicom.reference import Reference, refer_to
 from octvessel_cli.dicom.segmentation import volume_segmentation
 from octvessel_cli.errors import OctvesselError
 from octvessel_cli.results import layout
-from octvessel_cli.results.arrays import collect_arrays, write_arrays
-from octvessel_cli.results.bscans import bscans_picture
-from octvessel_cli.results.canvas import Labels, png
+from octvessel_cli.results.arrays import collect_arrays
+from octvessel_cli.results.content import Content
 from octvessel_cli.results.destination import check_destination
 from octvessel_cli.results.document import Document, describe, write_document
-from octvessel_cli.results.exports import write_nifti, write_ply
-from octvessel_cli.results.layout import Export
-from octvessel_cli.results.objects import dicom_objects
-from octvessel_cli.results.pictures import enface_pictures, mask_picture
-from octvessel_cli.results.report import write_report
+from octvessel_cli.results.files import write_mask_files, write_scan_files, write_volume_files
+from octvessel_cli.results.layout import Export, Output
+from octvessel_cli.results.preview import make_preview
+from octvessel_cli.results.revise import Adder, apply, complete
 from octvessel_cli.results.staging import staged_file, staged_folder
 
 
@@ -52,6 +50,8 @@ def write_result(
     *,
     overwrite: bool = False,
     exports: Collection[Export | str] = (),
+    outputs: Collection[Output | str] = tuple(Output),
+    adder: Adder | None = None,
 ) -> Written:
     """Write `analysis` to `out`, whole or not at all.
 
@@ -62,7 +62,11 @@ def write_result(
     overwrite
         Replace an earlier result. Nothing else is ever replaced.
     exports
-        Any of "ply" and "nifti", to add to a folder.
+        Any of "ply", "nifti", "pdf" and "bscans", to add to a folder.
+    outputs
+        Which of "report", "pictures", "captures", "seg", "sr" and "opt" a folder holds.
+    adder
+        Adds to a folder before it appears, as `add_to_result` would afterwards.
 
     Raises
     ------
@@ -83,12 +87,19 @@ def write_result(
     if layout.names_a_file(out):
         return Written(_write_segmentation(analysis, filing, reference, document, out), document)
 
+    preview = make_preview(analysis.scan.voxels, analysis.disc)
+    document["outputs"] = sorted(kind.value for kind in {*map(Output, outputs), *wanted})
+    document["preview_bscans"] = list(preview.bscans)
+    content = Content(document, collect_arrays(analysis), filing, reference, preview)
     with staged_folder(out) as folder:
-        _fill(folder, analysis, filing, reference)
-        _export(folder, analysis, reference, wanted)
-        write_report(document, folder)
-        document["seconds"]["write"] = round(time.perf_counter() - started, 3)
-        document = write_document(document, folder)
+        write_scan_files(content, analysis.scan, folder)
+        write_volume_files(content, analysis.scan.voxels, analysis.volume, folder)
+        write_mask_files(content, analysis.measurements, folder)
+        if adder:
+            content = apply(adder(content), content, folder)
+        complete(content, folder)
+        content.document["seconds"]["write"] = round(time.perf_counter() - started, 3)
+        document = write_document(content.document, folder)
         check_destination(out, analysis.scan, overwrite=overwrite)  # something may have come meanwhile
     return Written((out,), document)
 
@@ -110,34 +121,3 @@ def _write_segmentation(
         for path, dataset in objects.items():
             save(dataset, stack.enter_context(staged_file(path)))
     return tuple(objects)
-
-
-def _fill(folder: Path, analysis: Analysis, filing: Filing, reference: Reference) -> None:
-    scan = analysis.scan
-    arrays = collect_arrays(analysis)
-    write_arrays(arrays, folder / layout.ARRAYS)
-
-    labels = Labels(scan.spacing, scan.eye, analysis.quality.status, scan.provenance.orientation_assumed)
-    pictures = enface_pictures(arrays, labels)
-    images = {
-        layout.OVERLAY: pictures["overlay"].image,
-        layout.MASK: mask_picture(arrays["mask"]),
-        layout.BSCANS: bscans_picture(analysis, labels),
-        **{layout.ENFACE.format(name): pictures[name].image for name in layout.ENFACE_TITLES},
-    }
-    for name, image in images.items():
-        (folder / name).write_bytes(png(image))
-
-    (folder / layout.DICOM).mkdir()
-    for name, dataset in dicom_objects(analysis, pictures, labels, filing, reference):
-        save(dataset, folder / name)
-
-
-def _export(folder: Path, analysis: Analysis, reference: Reference, wanted: set[Export]) -> None:
-    volume, geometry = analysis.volume, reference.geometry
-    if Export.NIFTI in wanted:
-        write_nifti(analysis.scan.voxels, geometry, folder / layout.NIFTI_VOLUME)
-    if volume and Export.NIFTI in wanted:
-        write_nifti(volume.mask, geometry, folder / layout.NIFTI_MASK)
-    if volume and Export.PLY in wanted:
-        write_ply(volume.mesh, geometry, folder / layout.MESH)

@@ -64,7 +64,7 @@ def test_the_summary_goes_to_stdout_and_progress_to_stderr(scan, tmp_path, loade
         assert words in result.stdout
     assert "surfaces" in result.stderr
     assert "P-0417" not in result.stdout + result.stderr
-    assert [(each.model, each.device, each.threshold) for each in loaded] == [("mine", "cpu", 0.4)]
+    assert [(each.model, each.device, each.settings.threshold) for each in loaded] == [("mine", "cpu", 0.4)]
     assert {"vessels.ply", "volume.nii"} <= {path.name for path in (tmp_path / "out").iterdir()}
 
 
@@ -110,6 +110,7 @@ def test_an_export_of_an_unknown_eye_is_refused_before_the_analysis(study, tmp_p
         (["--out", "out", "--threshold", "50"], "--threshold"),
         (["--out", "out", "--threshold", "nan"], "--threshold"),
         (["--out", "out", "--size-mm", "6"], "--size-mm"),
+        (["--out", "out", "--axial-length", "2.4"], "millimetres"),
         ([], "--out"),
     ],
 )
@@ -202,3 +203,12 @@ def test_any_failure_is_one_sentence_and_an_exit_code(scan, study, tmp_path, mon
     assert result.exit_code == code
     assert result.stderr.count(words) == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_the_axial_length_is_one_eyes(scan, study, tmp_path, loaded):
+    assert run(scan, "--out", tmp_path / "out", "--axial-length", "26.1").exit_code == 0
+    assert loaded[0].settings.axial_length_mm == 26.1
+    add_left_eye(study)
+    result = run(study, "--out", tmp_path / "both", "--axial-length", "26.1")
+    assert (result.exit_code, len(loaded)) == (2, 1)
+    assert "both" in result.stderr

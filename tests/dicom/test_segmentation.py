@@ -138,7 +138,7 @@ def test_missing_geometry_is_nominal_and_said_to_be(tmp_path, damage):
     assert_each_frame_lies_on_the_one_it_names(objects / "seg.dcm", [opt])
     for path in objects.iterdir():
         dataset = pydicom.dcmread(path)
-        assert "nominal" in dataset.ImageComments
+        assert b"are nominal" in path.read_bytes()
         assert not dataset.get("ImageLaterality")
         assert dciodvfy_errors(path) == []
 
@@ -168,20 +168,23 @@ def test_a_source_with_geometry_keeps_it_also_with_spacing_only_by_frame(tmp_pat
 
 def test_an_exports_objects_are_valid_and_agree_with_each_other(tmp_path):
     analysis = make_analysis(exported_scan())
-    write_result(analysis, tmp_path / "out")
+    write_result(analysis, tmp_path / "out", exports=["pdf", "bscans"])
     objects = tmp_path / "out" / "dicom"
     paths = sorted(objects.iterdir())
-    assert len(paths) == 8
+    assert len(paths) == 13
     assert {path.name: errors for path in paths if (errors := dciodvfy_errors(path))} == {}
     assert dcentvfy_errors(paths) == []
 
     datasets = {path.stem: pydicom.dcmread(path) for path in paths}
     assert len({dataset.SOPInstanceUID for dataset in datasets.values()}) == len(paths)
-    for dataset in datasets.values():
-        assert dataset.FrameOfReferenceUID == datasets["opt"].FrameOfReferenceUID
-        assert dataset.ImageLaterality == "R"
+    assert sorted(datasets, key=lambda name: datasets[name].SeriesNumber)[:2] == ["opt", "summary"]
+    for name, dataset in datasets.items():
         assert dataset.SeriesDescription.startswith("RESEARCH")
         assert dataset.SeriesDescription.endswith("OD")
+        if name in ("summary", "summary-pdf", "bscans", "measurements"):
+            continue
+        assert dataset.FrameOfReferenceUID == datasets["opt"].FrameOfReferenceUID
+        assert dataset.ImageLaterality == "R"
         for words in ("Research use only", "nominal", "Superior and inferior are assumed"):
             assert words in dataset.ImageComments
     assert datasets["seg"].SeriesDescription == "RESEARCH vessels OD"

@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 
 from octvessel_cli.analysis import Settings
+from octvessel_cli.dicom.reference import refer_to
 from octvessel_cli.errors import OctvesselError, UsageError
 from octvessel_cli.readers.find import read_scan
 from octvessel_cli.results import write
 from octvessel_cli.results.conversion import write_opt
+from octvessel_cli.results.exports import write_nifti
 from octvessel_cli.results.stored import open_result
 from octvessel_cli.results.write import write_result
 from tests.builders import make_analysis, make_scan, save_source, source_opt
@@ -52,7 +54,7 @@ def test_an_earlier_result_is_replaced_whole_and_only_on_request(tmp_path, earli
         write_result(CHANGED, earlier)
     (earlier / ".DS_Store").touch()
     write_result(CHANGED, earlier, overwrite=True)
-    assert open_result(earlier).document["settings"] == {"threshold": 0.4}
+    assert open_result(earlier).document["settings"] == {"threshold": 0.4, "axial_length_mm": None}
     assert not (earlier / "vessels.ply").exists()
     assert list(tmp_path.iterdir()) == [earlier]
 
@@ -143,14 +145,14 @@ def test_a_full_disk_leaves_things_as_they_were(tmp_path, earlier, out):
 def test_a_nifti_file_that_is_cut_short_is_an_error(tmp_path, name):
     scan = make_scan()
     with pytest.raises(OctvesselError, match=name), files_no_larger_than(1000):
-        write.write_nifti(scan.voxels, write.refer_to(scan).geometry, tmp_path / name)
+        write_nifti(scan.voxels, refer_to(scan).geometry, tmp_path / name)
 
 
 def test_ctrl_c_while_writing_keeps_the_earlier_result(tmp_path, earlier, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(write, "write_report", interrupt)
+    monkeypatch.setattr(write, "complete", interrupt)
     with untouched(tmp_path), pytest.raises(KeyboardInterrupt):
         write_result(CHANGED, earlier, overwrite=True)
 

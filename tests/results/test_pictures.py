@@ -4,15 +4,22 @@ import numpy as np
 import pytest
 
 from octvessel_cli.measures.model import Status
+from octvessel_cli.measures.regions import Retina
 from octvessel_cli.results import canvas
 from octvessel_cli.results.arrays import collect_arrays
-from octvessel_cli.results.bscans import SURFACE_COLOURS, bscans_picture, draw_bscan
+from octvessel_cli.results.bscans import SURFACE_COLOURS, Cube, bscans_picture, draw_bscan
 from octvessel_cli.results.canvas import Labels
-from octvessel_cli.results.pictures import enface_pictures, failure_picture
+from octvessel_cli.results.pictures import failure_picture, overlay_picture
 from octvessel_cli.scan import Eye, Spacing
 from tests.builders import SHAPE, SPACING, make_analysis, make_scan
 
 LABELS = Labels(SPACING, Eye.RIGHT, Status.PASS, orientation_assumed=False)
+
+
+def cube(analysis):
+    scan = analysis.scan
+    retina = Retina(analysis.surfaces, analysis.disc, analysis.blank, scan.spacing, SHAPE[1], scan.eye)
+    return Cube(scan.voxels, retina, analysis.volume.mask)
 
 
 def coloured(image, colour):
@@ -33,7 +40,7 @@ def lettering(monkeypatch):
 
 
 def test_the_overlay_has_true_proportions_and_a_true_scale_bar():
-    image = enface_pictures(collect_arrays(make_analysis(disc=None)), LABELS)["overlay"].image
+    image = overlay_picture(collect_arrays(make_analysis(disc=None)), LABELS).image
     rows, columns = np.nonzero(coloured(image, canvas.ORANGE)[:-60])
     mask = make_analysis().vessels.mask
     height_um, width_um = (mask.any(axis=1 - axis).sum() * SPACING.enface_um[axis] for axis in (0, 1))
@@ -55,13 +62,13 @@ def test_the_overlay_has_true_proportions_and_a_true_scale_bar():
 def test_pictures_name_the_eye_and_its_sides(lettering, eye, title, left, right):
     analysis = make_analysis()
     labels = Labels(SPACING, eye, Status.REVIEW, orientation_assumed=True)
-    enface_pictures(collect_arrays(analysis), labels)
+    overlay_picture(collect_arrays(analysis), labels)
     assert lettering[left][0] < lettering[right][0]
     assert lettering["S (assumed)"][1] < lettering["I (assumed)"][1]
     assert {f"{title} · Vessels", "Quality: review", "Research use only", "0.5 mm"} <= set(lettering)
 
     lettering.clear()
-    bscans_picture(analysis, labels)
+    bscans_picture(cube(analysis), labels)
     assert lettering[left][0] < lettering[right][0]
     assert {"B-scan 1 of 13, superior (assumed)", "B-scan 13 of 13, inferior (assumed)"} <= set(lettering)
 
@@ -69,7 +76,7 @@ def test_pictures_name_the_eye_and_its_sides(lettering, eye, title, left, right)
 @pytest.mark.parametrize("bscan", [0, SHAPE[0] - 1])
 def test_surfaces_are_drawn_at_their_depth_on_the_first_and_last_bscan(bscan):
     analysis = make_analysis()
-    image = draw_bscan(analysis, bscan, (SHAPE[2] * 9, SHAPE[1] * 5))
+    image = draw_bscan(cube(analysis), bscan, (SHAPE[2] * 9, SHAPE[1] * 5))
     for name, depths in analysis.surfaces.by_name().items():
         rows = coloured(image, SURFACE_COLOURS[name])[:, 4::9].argmax(axis=0)
         np.testing.assert_allclose((rows + 0.5) / 5 - 0.5, depths[bscan], atol=0.11)
@@ -78,7 +85,7 @@ def test_surfaces_are_drawn_at_their_depth_on_the_first_and_last_bscan(bscan):
 def test_a_fitted_surface_is_dashed_and_one_outside_the_window_is_not_drawn():
     analysis = make_analysis()
     surfaces = replace(analysis.surfaces, bm=analysis.surfaces.bm + 100)
-    image = draw_bscan(replace(analysis, surfaces=surfaces), 7, (SHAPE[2] * 9, SHAPE[1] * 5))
+    image = draw_bscan(cube(replace(analysis, surfaces=surfaces)), 7, (SHAPE[2] * 9, SHAPE[1] * 5))
     drawn, fitted = coloured(image, SURFACE_COLOURS["ez"]).any(axis=0), surfaces.fitted["ez"][7].repeat(9)
     assert drawn[~fitted].all()
     assert drawn[fitted].mean() == pytest.approx(0.5, abs=0.1)
@@ -88,8 +95,8 @@ def test_a_fitted_surface_is_dashed_and_one_outside_the_window_is_not_drawn():
 @pytest.mark.parametrize("spacing", [Spacing(500, 0.5, 2.5), Spacing(2.5, 40, 500)])
 def test_a_very_narrow_scan_keeps_room_for_its_lettering(spacing):
     analysis, labels = make_analysis(make_scan(spacing=spacing)), replace(LABELS, spacing=spacing)
-    assert enface_pictures(collect_arrays(analysis), labels)["overlay"].image.width > 600
-    assert bscans_picture(analysis, labels).width > 600
+    assert overlay_picture(collect_arrays(analysis), labels).image.width > 600
+    assert bscans_picture(cube(analysis), labels).width > 600
 
 
 def test_a_long_failure_stays_on_its_page(lettering):

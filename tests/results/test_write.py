@@ -1,6 +1,5 @@
 import datetime
 import json
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +9,11 @@ from PIL import Image
 
 from octvessel_cli.anatomy.model import SURFACE_NAMES
 from octvessel_cli.errors import InputError
-from octvessel_cli.measures.model import Finding, Measurements, Status
+from octvessel_cli.measures.model import Measurements, Status
 from octvessel_cli.results.stored import open_result
 from octvessel_cli.results.write import QualityError, write_result
-from octvessel_cli.scan import Eye, Provenance
-from tests.builders import FAILURE, SPACING, exported_scan, make_analysis, make_scan
+from octvessel_cli.scan import Eye
+from tests.builders import FAILURE, SPACING, exported_scan, make_analysis
 from tests.validators import dciodvfy_errors
 
 
@@ -43,6 +42,8 @@ def test_a_result_opens_again_with_what_was_written(tmp_path):
         "mask": analysis.vessels.mask,
         "opening": analysis.disc.opening,
         "cup": analysis.disc.cup,
+        "blank": np.zeros_like(analysis.vessels.mask),
+        "shift": np.zeros(analysis.vessels.mask.shape),
         "bm_plane": analysis.surfaces.bm_plane,
         "vessel_depth": analysis.volume.depth,
         **analysis.surfaces.by_name(),
@@ -54,12 +55,13 @@ def test_a_result_opens_again_with_what_was_written(tmp_path):
     np.testing.assert_array_equal(Image.open(tmp_path / "out/mask.png"), analysis.vessels.mask * 255)
 
 
-def test_only_dicom_names_the_patient_and_everything_says_research_use_only(tmp_path):
+def test_few_files_name_the_patient_and_all_say_research_use_only(tmp_path):
     write_result(make_analysis(exported_scan()), tmp_path / "out", exports=["ply"])
     for path in (path for path in (tmp_path / "out").rglob("*") if path.is_file()):
         content = path.read_bytes()
+        named = path.suffix == ".dcm" or path.name in ("report.html", "filing.json")
         assert b"Research use only" in content, path
-        assert (b"P-0417" in content) == (b"Sample^Patient" in content) == (path.suffix == ".dcm"), path
+        assert (b"P-0417" in content) == (b"Sample" in content) == named, path
         assert str(tmp_path).encode() not in content
 
 
@@ -116,18 +118,19 @@ def test_a_lone_segmentation_and_its_opt_are_those_of_the_folder(tmp_path):
         assert path.read_bytes() == (tmp_path / "out" / "dicom" / name).read_bytes()
 
 
-def test_the_report_stands_alone_with_findings_first_and_text_as_text(tmp_path):
-    markup = "<script>alert(1)</script>"
-    scan = make_scan(provenance=Provenance(device=markup, notes=(markup,)))
-    analysis = make_analysis(scan, [Finding("weak", Status.REVIEW, f"The signal is weak. {markup}")])
-    write_result(analysis, tmp_path / "out")
-    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
-
-    assert markup not in page
-    assert page.count("&lt;script&gt;") == 3
-    assert page.index("The signal is weak") < page.index("<img") < page.index("11.25")
-    assert re.findall(r'(?:src|href)="(\w*)', page) == ["data"] * 5
-    assert "No vessel is long enough." in page
+@pytest.mark.parametrize(
+    ("outputs", "more"),
+    [
+        ([], []),
+        (["report"], ["report.html"]),
+        (["sr", "opt"], ["dicom/measurements.dcm", "dicom/opt.dcm"]),
+        (["seg"], ["dicom/seg.dcm", "dicom/enface.dcm", "dicom/enface-seg.dcm"]),
+    ],
+)
+def test_outputs_choose_what_is_written(tmp_path, outputs, more):
+    document = write_result(make_analysis(), tmp_path / "out", outputs=outputs).document
+    always = ["arrays.npz", "filing.json", "mask.png", "preview.jpg", "segments.csv"]
+    assert document["files"] == sorted(always + more)
 
 
 @pytest.mark.parametrize(

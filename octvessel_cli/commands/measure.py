@@ -1,0 +1,82 @@
+"""``octvessel measure``."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from octvessel_cli.commands import reading
+from octvessel_cli.commands.console import note, progress, say
+from octvessel_cli.commands.summary import summarise
+from octvessel_cli.readers.options import ReadOptions
+from octvessel_cli.results import layout
+
+if TYPE_CHECKING:
+    from octvessel_cli.results.stored import StoredResult
+    from octvessel_cli.scan import Scan
+
+
+def measure(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
+    mask: Annotated[
+        Path,
+        typer.Option(
+            "--mask", metavar="FILE", help="The corrected mask: the folder's mask.png, painted over."
+        ),
+    ],
+    scan: Annotated[
+        Path | None,
+        typer.Option(
+            "--scan",
+            metavar="SCAN",
+            help="The scan that the result was made from, for a new 3-D Segmentation. "
+            "Not needed if the folder holds dicom/opt.dcm.",
+        ),
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print result.json in place of the summary.")
+    ] = False,
+    profile: reading.ProfileOption = None,
+) -> None:
+    """Measure a result again, from a corrected vessel mask.
+
+    What the model found is kept in DIR/original, and the new DICOM objects are marked as edited.
+
+    Examples:
+      octvessel measure result --mask corrected.png
+      octvessel measure result --mask corrected.png --scan scan.dcm
+    """
+    from octvessel_cli.readers.tracings import read_tracing
+    from octvessel_cli.results.edit import edit_result
+    from octvessel_cli.results.stored import open_result
+
+    stored = open_result(folder)
+    if scan is None and (folder / layout.OPT).is_file():
+        scan, profile = folder / layout.OPT, None
+    with progress() as stage:
+        stage("read")
+        corrected = read_tracing(mask, stored.enface_shape, stored.spacing.enface_um)
+        cube = _read_again(scan, stored, profile) if scan else None
+        stage("measure")
+        document = edit_result(stored, corrected, cube)
+    if cube is None and layout.SEGMENTATION in stored.document["files"]:
+        note(
+            f"{layout.SEGMENTATION} showed the earlier mask, and was taken out with the other 3-D files. "
+            "Give --scan to make them anew."
+        )
+    say(json.dumps(document) if as_json else summarise(document, (folder,)))
+
+
+def _read_again(path: Path, stored: "StoredResult", profile: Path | None) -> "Scan":
+    """With the size and the eye that the result records, so that they need not be given a second time."""
+    from octvessel_cli.readers.find import read_scan
+
+    bscans, depth, ascans = stored.document["scan"]["shape"]
+    spacing = stored.spacing
+    size_mm = (
+        ascans * spacing.ascan_um / 1000,
+        bscans * spacing.bscan_um / 1000,
+        depth * spacing.depth_um / 1000,
+    )
+    return read_scan(path, ReadOptions(size_mm=size_mm, eye=stored.eye, profile=profile))

@@ -1,0 +1,186 @@
+"""The objects that are no images: the measurements as a TID 1500 report, and a PDF.
+
+The report's tree is built directly. highdicom's classes check and copy every item, which for seventy
+measurements takes longer than measuring them; the tests read the report back with highdicom.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.uid import ComprehensiveSRStorage, EncapsulatedPDFStorage, SegmentationStorage
+
+from octvessel_cli.dicom.common import MAKER, by_series, code, instance_reference, item
+from octvessel_cli.dicom.filing import Filing, Series
+from octvessel_cli.dicom.reference import Reference
+from octvessel_cli.dicom.uids import IMPLEMENTATION_UID, derive_uid
+from octvessel_cli.measures.definitions import ANATOMY, VESSELS, Measure, with_quadrants
+from octvessel_cli.measures.model import Correction
+from octvessel_cli.scan import Eye
+from octvessel_cli.wording import RESEARCH_ONLY, describe_correction
+
+SCHEME = "99OCTVESSEL"
+"""Our own coding scheme. It holds each `Measure.code`."""
+
+Code = tuple[str, str, str]
+
+_CONTEXT, _MODIFIER, _CONTAINS = "HAS OBS CONTEXT", "HAS CONCEPT MOD", "CONTAINS"
+_SIDES = {Eye.RIGHT: ("24028007", "SCT", "Right"), Eye.LEFT: ("7771000", "SCT", "Left")}
+_RETINA, _NERVE_HEAD = ("5665001", "SCT", "Retina"), ("81016008", "SCT", "Optic nerve head")
+
+
+def measurement_report(
+    values: Mapping[str, float | None],
+    correction: Correction,
+    filing: Filing,
+    reference: Reference,
+    *,
+    with_segmentation: bool,
+) -> Dataset:
+    """What could be measured, in a group for the nerve head and one for the vessels.
+
+    With `with_segmentation`, the vessels' group refers to the 3-D Segmentation of the same filing.
+    """
+    instances = reference.stored.instances
+    evidence = by_series(instances, "ReferencedSOPSequence")
+    source = ("260753009", "SCT", "Source")
+    sources = [_node("IMAGE", source, ReferencedSOPSequence=[instance_reference(each)]) for each in instances]
+    vessel_sources, template = sources, "1501"
+    if with_segmentation:
+        uids = {
+            "ReferencedSOPClassUID": SegmentationStorage,
+            "ReferencedSOPInstanceUID": filing.instance_uid(Series.VESSELS),
+        }
+        evidence.append(
+            item(SeriesInstanceUID=filing.series_uid(Series.VESSELS), ReferencedSOPSequence=[item(**uids)])
+        )
+        segment = item(**uids, ReferencedSegmentNumber=1)
+        template, vessel_sources = (
+            "1411",
+            [
+                _node("IMAGE", ("121191", "DCM", "Referenced Segment"), ReferencedSOPSequence=[segment]),
+                _node(
+                    "UIDREF",
+                    ("121232", "DCM", "Source series for segmentation"),
+                    UID=instances[0].SeriesInstanceUID,
+                ),
+            ],
+        )
+    filing = filing.showing(with_segmentation)
+    groups = [
+        _group(_NERVE_HEAD, filing, "1501", [*_numbers(ANATOMY, values), *sources]),
+        _group(_RETINA, filing, template, [*vessel_sources, *_numbers(VESSELS, values)]),
+    ]
+    content = [
+        *_context(),
+        _container(("126010", "DCM", "Imaging Measurements"), groups),
+        _container(("C0034375", "UMLS", "Qualitative Evaluations"), list(_evaluations(filing, correction))),
+    ]
+    report = filing.document(
+        Series.MEASUREMENTS,
+        SOPClassUID=ComprehensiveSRStorage,
+        Modality="SR",
+        CompletionFlag="COMPLETE",
+        VerificationFlag="UNVERIFIED",
+        PreliminaryFlag="PRELIMINARY",
+        ReferencedPerformedProcedureStepSequence=[],
+        PerformedProcedureCodeSequence=[],
+        CodingSchemeIdentificationSequence=[
+            item(CodingSchemeDesignator=SCHEME, CodingSchemeName=f"{MAKER} measures")
+        ],
+        CurrentRequestedProcedureEvidenceSequence=[
+            item(StudyInstanceUID=instances[0].StudyInstanceUID, ReferencedSeriesSequence=evidence)
+        ],
+    )
+    report.update(_container(("126000", "DCM", "Imaging Measurement Report"), content, "1500"))
+    del report.RelationshipType
+    report.pop("ImageLaterality", None)
+    return report
+
+
+def encapsulated_pdf(pdf: bytes, title: str, filing: Filing) -> Dataset:
+    return filing.document(
+        Series.PDF,
+        SOPClassUID=EncapsulatedPDFStorage,
+        Modality="DOC",
+        ConversionType="WSD",
+        AcquisitionDateTime=None,
+        BurnedInAnnotation="NO",
+        DocumentTitle=filing.comments(title),
+        ConceptNameCodeSequence=[],
+        MIMETypeOfEncapsulatedDocument="application/pdf",
+        EncapsulatedDocument=pdf + b"\0" * (len(pdf) % 2),
+        EncapsulatedDocumentLength=len(pdf),
+    )
+
+
+def _context() -> list[Dataset]:
+    language = ("121049", "DCM", "Language of Content Item and Descendants")
+    procedure = ("392010000", "SCT", "Optical coherence tomography")
+    return [
+        _coded(language, ("en", "RFC5646", "English"), _MODIFIER),
+        _coded(("121005", "DCM", "Observer Type"), ("121007", "DCM", "Device"), _CONTEXT),
+        _node("UIDREF", ("121012", "DCM", "Device Observer UID"), _CONTEXT, UID=IMPLEMENTATION_UID),
+        _node("TEXT", ("121013", "DCM", "Device Observer Name"), _CONTEXT, TextValue=MAKER),
+        _coded(("121058", "DCM", "Procedure reported"), procedure, _MODIFIER),
+    ]
+
+
+def _group(site: Code, filing: Filing, template: str, content: list[Dataset]) -> Dataset:
+    name = "Retinal vessels" if site == _RETINA else site[2]
+    place = _coded(("363698007", "SCT", "Finding Site"), site, _MODIFIER)
+    if filing.eye:
+        place.ContentSequence = [_coded(("272741003", "SCT", "Laterality"), _SIDES[filing.eye], _MODIFIER)]
+    tracking = [
+        _node("TEXT", ("112039", "DCM", "Tracking Identifier"), _CONTEXT, TextValue=name),
+        _node(
+            "UIDREF",
+            ("112040", "DCM", "Tracking Unique Identifier"),
+            _CONTEXT,
+            UID=derive_uid(filing.key, name),
+        ),
+    ]
+    return _container(("125007", "DCM", "Measurement Group"), [*tracking, place, *content], template)
+
+
+def _numbers(measures: tuple[Measure, ...], values: Mapping[str, float | None]) -> Iterator[Dataset]:
+    for measure in with_quadrants(measures):
+        if (value := values.get(measure.key)) is not None:
+            ucum = measure.unit.ucum
+            unit = _concept((ucum, "UCUM", {"1": "no units", "{counts}": "counts"}.get(ucum, ucum)))
+            number = item(NumericValue=f"{value:.10g}", MeasurementUnitsCodeSequence=[unit])
+            yield _node("NUM", (measure.code, SCHEME, measure.title), MeasuredValueSequence=[number])
+
+
+def _evaluations(filing: Filing, correction: Correction) -> Iterator[Dataset]:
+    texts = [
+        ("quality", "Quality", str(filing.quality.status)),
+        *(("finding", "Quality finding", finding.message) for finding in filing.quality.findings),
+        ("scale", "Lateral scale", describe_correction(correction)),
+        ("note", "Note", " ".join([f"{RESEARCH_ONLY}.", *filing.notes])),
+    ]
+    for value, meaning, text in texts:
+        yield _node("TEXT", (value, SCHEME, meaning), TextValue=text)
+
+
+@cache
+def _concept(concept: Code) -> Dataset:
+    return code(*concept)
+
+
+def _node(kind: str, name: Code, relationship: str = _CONTAINS, **value: Any) -> Dataset:
+    return item(
+        RelationshipType=relationship, ValueType=kind, ConceptNameCodeSequence=[_concept(name)], **value
+    )
+
+
+def _coded(name: Code, value: Code, relationship: str) -> Dataset:
+    return _node("CODE", name, relationship, ConceptCodeSequence=[_concept(value)])
+
+
+def _container(name: Code, content: list[Dataset], template: str | None = None) -> Dataset:
+    container = _node("CONTAINER", name, ContinuityOfContent="SEPARATE", ContentSequence=content)
+    if template:
+        container.ContentTemplateSequence = [item(MappingResource="DCMR", TemplateIdentifier=template)]
+    return container
