@@ -7,6 +7,7 @@ from scipy import ndimage, special
 
 from octvessel_cli.anatomy.align import bscan_shifts
 from octvessel_cli.anatomy.evidence import Evidence, gather_evidence
+from octvessel_cli.anatomy.foot import to_foot_of_edge
 from octvessel_cli.anatomy.layer_network import OPENING, VISIBLE, LayerNetwork
 from octvessel_cli.anatomy.model import SURFACE_NAMES
 from octvessel_cli.anatomy.reduce import Reduced, reduce_scan
@@ -107,16 +108,17 @@ def sight_surfaces(scan: Scan, network: LayerNetwork) -> Sighting:
     levels = {name: level.clip(first, last) for name, (level, _) in zip(SURFACE_NAMES, found, strict=True)}
     doubts = {name: doubt for name, (_, doubt) in zip(SURFACE_NAMES, found, strict=True)}
 
+    depths = {
+        name: _to_scan_columns(_full_size(name, evidence.pixels(level), evidence, shifts, reduced), columns)
+        for name, level in levels.items()
+    }
+    depths["ilm"] = to_foot_of_edge(scan, depths["ilm"], reduced.bright - reduced.dark)
+
     def spread(values: np.ndarray) -> np.ndarray:
         return _to_scan_columns(_between_rows(values.astype(np.float32), evidence.rows, count)[0], columns)
 
     return Sighting(
-        {
-            name: _to_scan_columns(
-                _full_size(name, evidence.pixels(level), evidence, shifts, reduced), columns
-            )
-            for name, level in levels.items()
-        },
+        depths,
         {
             name: (spread(seen) > 0.99) & ~blank[:, None]
             for name, seen in _seen_rows(evidence, levels, doubts).items()

@@ -46,7 +46,7 @@ def _nerve_head(c: Canvas, severity: float) -> NerveHead:
     oval = c.between(0, 0.1) * np.cos(2 * angle + c.between(0, 6.28)) + 0.015 * c.around(3)
     outside = np.hypot(c.x, c.y) - radius_um * (1 + oval)
     temporal = -np.cos(angle + c.between(-0.8, 0.8))
-    crescent = c.between(0, 80) + myopia * c.between(0, 1) ** 1.5 * 1500
+    crescent = c.between(0, 1) ** 3 * 400 * (1 - severity) + myopia * c.between(0, 1) ** 1.5 * 1500
     crescent = crescent * (c.between(0.05, 0.5) + 0.7 * temporal + 0.06 * c.around(4)).clip(0)
     beyond_rpe = outside - crescent
     width = c.between(50, 400) * (0.6 + 0.5 * temporal + 0.15 * c.around(4)) + 12 * c.noise(90)
@@ -152,12 +152,17 @@ def _taper(c: Canvas, layers: dict[str, np.ndarray], head: NerveHead, severity: 
     onwards = c.between(0, 0.9)
     inner_edge = onwards * head.outside_um + (1 - onwards) * head.beyond_rpe_um
     inner_um, outer_um = c.between(120, 380) + 450 * severity, c.between(50, 220)
+    # Beside the disc, a wedge of nuclei and the bare membrane may outlast the RPE.
+    remnants = {"onl": c.between(0, 0.7), "rpe": c.between(0, 0.25)} if c.chance(0.6) else {}
     for name in layers:
         if name in ("gcl", "ipl", "inl", "opl"):
             left = inner_edge / inner_um
         else:
             left = head.beyond_rpe_um / {"rpe": 25.0, "tips": 60.0, "onl": inner_um}.get(name, outer_um)
-        layers[name] = layers[name] * np.sqrt(left.clip(0, 1))
+        kept = np.sqrt(left.clip(0, 1))
+        if name in remnants:
+            kept = np.maximum(kept, remnants[name] * smoothstep(inner_edge, 0, inner_um))
+        layers[name] = layers[name] * kept
 
 
 def retina_shape(c: Canvas, severity: float) -> Shape:
