@@ -7,12 +7,14 @@ from typing import Annotated
 
 import typer
 
+from octvessel_cli.commands.compare import compare
 from octvessel_cli.commands.convert import convert
 from octvessel_cli.commands.demo import demo
 from octvessel_cli.commands.evaluate import evaluate
 from octvessel_cli.commands.failures import reporting_failures
 from octvessel_cli.commands.inspect import inspect
 from octvessel_cli.commands.measure import measure
+from octvessel_cli.commands.register import register
 from octvessel_cli.commands.run import run
 from octvessel_cli.commands.segment import segment
 from octvessel_cli.commands.simulate import simulate
@@ -24,6 +26,8 @@ COMMANDS: list[Callable[..., None]] = [
     demo,
     inspect,
     convert,
+    register,
+    compare,
     measure,
     segment,
     simulate,

@@ -22,9 +22,9 @@ def demo(
       octvessel demo --out trial
     """
     from octvessel_cli.commands.job import Job, run_job
-    from octvessel_cli.lab.demo import RESULT, SCAN, write_demo_inputs
+    from octvessel_cli.lab.demo import PHOTO, RESULT, SCAN, write_demo_inputs
 
     with progress() as stage:
         stage("simulate a swollen disc")
         write_demo_inputs(out)
-    raise typer.Exit(run_job(Job(out / SCAN, out / RESULT, overwrite=True)))
+    raise typer.Exit(run_job(Job(out / SCAN, out / RESULT, overwrite=True, photos=(out / PHOTO,))))

@@ -20,9 +20,12 @@ from octvessel_cli.errors import UsageError
 from octvessel_cli.measures.model import Status
 from octvessel_cli.readers.model import FoundScan
 from octvessel_cli.readers.options import ReadOptions
+from octvessel_cli.readers.photos import read_photo
+from octvessel_cli.registration.model import Photo
 from octvessel_cli.results import layout
 from octvessel_cli.results.destination import check_destination, check_parent
-from octvessel_cli.results.write import QualityError, Written, write_result
+from octvessel_cli.results.process import process_scan
+from octvessel_cli.results.write import QualityError, Written
 from octvessel_cli.scan import Scan
 from octvessel_cli.wording import EYE_ABBREVIATIONS
 
@@ -38,11 +41,14 @@ class Job:
     device: str = "auto"
     settings: Settings = field(default_factory=Settings)
     reading: ReadOptions = field(default_factory=ReadOptions)
+    photos: tuple[Path, ...] = ()
 
 
 def run_job(job: Job) -> int:
     """Do every scan that can be done, and return the exit code: the lowest of those that are not 0."""
     layout.check_exports(job.out, job.exports)
+    if job.photos and layout.names_a_file(job.out):
+        raise UsageError(f"--fundus adds to a result folder, and {job.out} is a file. Give --out a folder.")
     inventory = gather(job.scan, job.reading)
     if layout.names_a_file(job.out):
         require_one(inventory, job.out, ", or give --out a folder")
@@ -54,7 +60,7 @@ def run_job(job: Job) -> int:
     else:
         check_destination(job.out, overwrite=job.overwrite)
 
-    runner = _Runner(job, several)
+    runner = _Runner(job, several, [read_photo(path) for path in job.photos])
     codes = [runner.give_up(path, error) for path, error in refusals(inventory)]
     for number, found in enumerate(inventory.scans, start=1):
         if several:
@@ -75,9 +81,10 @@ def load_analyser(job: Job) -> Callable[..., Analysis]:
 
 
 class _Runner:
-    def __init__(self, job: Job, several: bool) -> None:
+    def __init__(self, job: Job, several: bool, photos: list[Photo]) -> None:
         self.job = job
         self.several = several
+        self.photos = photos
         self.model_refused = False
         self._analyser: Callable[..., Analysis] | None = None
         self._names: Counter[str] = Counter()
@@ -117,9 +124,17 @@ class _Runner:
             except Exception:
                 self.model_refused = True  # no other scan would fare better
                 raise
-        analysis = self._analyser(scan, on_stage=stage)
-        stage("write")
-        return write_result(analysis, out, overwrite=job.overwrite, exports=job.exports)
+        # Of several scans, one that the photos given do not fit may still have its own.
+        own = found.photos if self.several or not self.photos else ()
+        return process_scan(
+            scan,
+            out,
+            self._analyser,
+            photos=[*self.photos, *own],
+            overwrite=job.overwrite,
+            exports=job.exports,
+            on_stage=stage,
+        )
 
     def _subfolder(self, scan: Scan) -> str:
         """A name that stays the scan's own when others join its folder, and that names no patient."""

@@ -62,6 +62,15 @@ def run(
             help="A new result folder, or a file for just the Segmentation.",
         ),
     ],
+    fundus: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--fundus",
+            metavar="PHOTO",
+            help="A photo of the same eye to register: DICOM, JPEG, PNG or TIFF. Repeat it for both eyes. "
+            "By default, the one in the scan's study folder.",
+        ),
+    ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace an earlier result, and never anything else.")
     ] = False,
@@ -69,9 +78,9 @@ def run(
         list[str] | None,
         typer.Option(
             "--export",
-            metavar="pdf,bscans,ply,nifti",
+            metavar="pdf,bscans,ply,nifti,kit",
             help="Add the summary as Encapsulated PDF, the B-scans with outlines as a capture, the vessels' "
-            "mesh as PLY, or the volume and its vessels as NIfTI.",
+            "mesh as PLY, the volume and its vessels as NIfTI, or pictures to trace vessels on.",
         ),
     ] = None,
     as_json: Annotated[
@@ -94,6 +103,7 @@ def run(
     Examples:
       octvessel run scan.dcm --out result
       octvessel run scan.dcm --out seg.dcm
+      octvessel run scan.dcm --out result --fundus photo.jpg
       octvessel run study/ --out results --export ply,nifti
       octvessel run scan.dcm --out result --size-mm 6x6x2 --eye R
     """
@@ -115,6 +125,7 @@ def run(
         device=device.value,
         settings=Settings(threshold=threshold, axial_length_mm=axial_length),
         reading=options,
+        photos=tuple(fundus or ()),
     )
     raise typer.Exit(run_job(job))
 

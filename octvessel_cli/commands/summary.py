@@ -21,6 +21,8 @@ def summarise(document: dict[str, Any], paths: tuple[Path, ...]) -> str:
         lines.append(f"  note: {EDITED_NOTE}")
     if (correction := Correction(**document["correction"])) != Correction():
         lines.append(f"  note: {describe_correction(correction)}")
+    if "registration" in document:
+        lines.append(f"  photo: {_photo_verdict(document['registration'])}")
     for measure in (MEASURES[key] for key in HEADLINES if key in values):
         value = values[measure.key]
         lines.append(
@@ -30,3 +32,10 @@ def summarise(document: dict[str, Any], paths: tuple[Path, ...]) -> str:
     if layout.REPORT in document.get("files", ()):
         lines.append(f"Open {paths[0] / layout.REPORT}")
     return "\n".join([*lines, f"{document['notice']}."])
+
+
+def _photo_verdict(registration: dict[str, Any]) -> str:
+    if registration["status"] == "ok":
+        return f"registered, and shows {registration['coverage']:.0%} of the scan"
+    # A mirrored fit's reason is among the findings.
+    return "registration failed." + ("" if registration["mirror"] else f" {registration['reason']}")

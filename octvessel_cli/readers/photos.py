@@ -30,15 +30,20 @@ _WANTED = "Give a fundus photo as DICOM, JPEG, PNG or TIFF."
 
 def read_photo(path: str | os.PathLike[str]) -> Photo:
     """Read a photo, turned upright by its EXIF tag, or raise `InputError`. Of several frames, the first."""
-    path = Path(path)
+    try:
+        return load_photo(Path(path))
+    except InputError as error:
+        raise InputError(f"{path} cannot be used as a photo. {error}") from error
+
+
+def load_photo(path: Path) -> Photo:
+    """As `read_photo`, with errors that hold no path, and so may go into a result."""
     try:
         if path.is_dir():
             raise InputError(f"It is a folder. {_WANTED}")
         return _read_dicom(path) if dicom_file.is_dicom(path) else Photo(_read_picture(path))
-    except InputError as error:
-        raise InputError(f"{path} cannot be used as a photo. {error}") from error
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+        raise InputError(f"It cannot be read: {error.strerror}.") from error
 
 
 def describe_dicom_photo(path: Path, header: Dataset) -> FoundPhoto:
@@ -70,10 +75,10 @@ def _read_dicom(path: Path) -> Photo:
         if colours == "PALETTE COLOR":
             pixels = apply_color_lut(pixels, dataset)
         pixels = _as_bytes(pixels)
-        source_uid = text(header, "SOPInstanceUID") or None
-    return Photo(
-        255 - pixels if colours == "MONOCHROME1" else pixels, found.eye, found.date, found.patient, source_uid
-    )
+        pixels = 255 - pixels if colours == "MONOCHROME1" else pixels
+        return Photo(
+            pixels, found.eye, found.date, Patient.of(header), text(header, "SOPInstanceUID") or None
+        )
 
 
 def _read_picture(path: Path) -> np.ndarray:

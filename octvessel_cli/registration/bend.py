@@ -1,74 +1,82 @@
 """A smooth correction to an affine fit, for a lens's distortion, the eye's curve and its drift in a scan."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from numpy.polynomial.legendre import legvander2d
 
 from octvessel_cli.registration.charts import Chart, pixel_grid, sampled
 
-_KNOTS = 5
-_STIFFNESS = 0.004
+_DEGREES = (2, 4)
+_STIFFNESS = 5e-5
 # The detail in micrometres, and the number of Gauss-Newton steps on it.
-_LEVELS = (((60.0, 300.0), 3), ((30.0, 200.0), 4))
+_LEVELS = (((100.0, 400.0), 3), ((60.0, 300.0), 3), ((30.0, 200.0), 4))
 _TILE_UM = 750.0
 _LEAST_GAIN = 0.02
 
 
-def bend(scan: Chart, other: Chart, xy: np.ndarray) -> np.ndarray | None:
-    """Improve `xy`, the place on `other` of each pixel of `scan`; None unless that measurably helps.
+@dataclass(frozen=True, eq=False)
+class _Level:
+    wanted: np.ndarray
+    """The scan's detail at each point."""
+    image: np.ndarray
+    """``[3, y, x]``: the other chart's detail, and its slope along x and y."""
+    steps: int
 
-    It helps if corrections fitted to the black squares of a chessboard raise the correlation on the white
+
+def bend(scan: Chart, other: Chart, xy: np.ndarray) -> np.ndarray | None:
+    """Add a polynomial to `xy`, the place on `other` of each pixel of `scan`; None unless that helps.
+
+    A degree helps if, fitted to the black squares of a chessboard, it raises the correlation on the white
     ones, and the other way round.
     """
-    grid = pixel_grid(scan.seen.shape)[::2, ::2]
-    used = scan.seen[::2, ::2] & (sampled(other.seen, xy[::2, ::2]) > 0.99)
-    black = ((grid * scan.pixel_um // _TILE_UM).sum(axis=-1) % 2 == 0)[used]
+    grid = pixel_grid(scan.seen.shape)
+    used = scan.seen & (sampled(other.seen, xy) > 0.99) & (grid % 2 == 0).all(axis=-1)
+    black = (grid[used] * scan.pixel_um // _TILE_UM).sum(axis=-1) % 2 == 0
     if black.all() or not black.any():
         return None
-    down, across = (_bumps(length) for length in scan.seen.shape)
-    basis = np.einsum("ya,xb->yxab", down[::2], across[::2])[used].reshape(-1, _KNOTS**2)
-    start = xy[::2, ::2][used]
-    levels = [(scan.detail(*um)[::2, ::2][used], other.detail(*um), steps) for um, steps in _LEVELS]
+    levels = []
+    for detail_um, steps in _LEVELS:
+        image = other.detail(*detail_um)
+        levels.append(
+            _Level(scan.detail(*detail_um)[used], np.stack([image, *np.gradient(image)[::-1]]), steps)
+        )
+    start, finest = xy[used], levels[-1]
+    x, y = np.moveaxis(2 * grid / grid[-1, -1] - 1, -1, 0)
+    terms = legvander2d(x, y, (max(_DEGREES),) * 2)
+    degrees = np.add.outer(*(np.arange(max(_DEGREES) + 1),) * 2).ravel()
 
-    def fit(part: np.ndarray | slice) -> np.ndarray:
-        weights = np.zeros((_KNOTS**2, 2))
-        for wanted, image, steps in levels:
-            weights = _descend(wanted[part], image, start[part], basis[part], weights, steps)
+    def fit(degree: int, part: np.ndarray) -> np.ndarray:
+        kept = degrees <= degree
+        weights = np.zeros((len(degrees), 2))
+        weights[kept] = _descend(levels, part, start, terms[used][:, kept], degrees[kept])
         return weights
 
-    held_out = start + np.where(black[:, None], basis @ fit(~black), basis @ fit(black))
-    wanted, image, _ = levels[-1]
-    before, after = (_correlation(wanted, sampled(image, places)) for places in (start, held_out))
-    if after < before + _LEAST_GAIN:
-        return None
-    weights = fit(slice(None)).reshape(_KNOTS, _KNOTS, 2)
-    return xy + np.einsum("ya,xb,abc->yxc", down, across, weights, optimize=True)
+    def correlation(places: np.ndarray) -> float:
+        found = sampled(finest.image[0], places)
+        return float(found @ finest.wanted / (np.linalg.norm(found) * np.linalg.norm(finest.wanted) + 1e-12))
 
-
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    """Of two details, whose means are 0 already."""
-    return float(np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-12))
-
-
-def _bumps(length: int) -> np.ndarray:
-    """``[pixel, knot]``: Gaussians that overlap enough to make any gentle curve."""
-    return np.exp(-0.5 * (np.linspace(0, _KNOTS - 1, length)[:, None] - np.arange(_KNOTS)) ** 2)
+    chosen, best = None, correlation(start) + _LEAST_GAIN
+    for degree in _DEGREES:
+        moves = [terms[used] @ fit(degree, part) for part in (~black, black)]
+        if (held_out := correlation(start + np.where(black[:, None], *moves))) > best:
+            chosen, best = degree, held_out
+    return None if chosen is None else xy + terms @ fit(chosen, np.ones_like(black))
 
 
 def _descend(
-    wanted: np.ndarray,
-    image: np.ndarray,
-    start: np.ndarray,
-    basis: np.ndarray,
-    weights: np.ndarray,
-    steps: int,
+    levels: list[_Level], part: np.ndarray, start: np.ndarray, terms: np.ndarray, degrees: np.ndarray
 ) -> np.ndarray:
-    slopes = np.gradient(image)[::-1]
-    for _ in range(steps):
-        places = start + basis @ weights
-        found = sampled(image, places)
-        gain = np.vdot(wanted, found) / (np.vdot(wanted, wanted) + 1e-12)
-        jacobian = np.hstack([sampled(slope, places)[:, None] * basis for slope in slopes])
-        normal = jacobian.T @ jacobian
-        stiffness = _STIFFNESS * np.trace(normal) / len(normal) + 1e-12
-        pull = jacobian.T @ (gain * wanted - found) - stiffness * weights.T.ravel()
-        weights = weights + np.linalg.solve(normal + stiffness * np.eye(len(normal)), pull).reshape(2, -1).T
+    """``[term, 2]``: weights that fit a part of the points. Where no vessel is, the gentlest curve wins."""
+    start, terms, weights = start[part], terms[part], np.zeros((len(degrees), 2))
+    for level in levels:
+        wanted = level.wanted[part]
+        for _ in range(level.steps):
+            found, *slopes = (sampled(image, start + terms @ weights) for image in level.image)
+            gain = wanted @ found / (wanted @ wanted + 1e-12)
+            jacobian = np.hstack([slope[:, None] * terms for slope in slopes])
+            normal = jacobian.T @ jacobian
+            stiffness = _STIFFNESS * normal[0, 0] * np.tile(degrees**4, 2) + 1e-12
+            pull = jacobian.T @ (gain * wanted - found) - stiffness * weights.T.ravel()
+            weights = weights + np.linalg.solve(normal + np.diag(stiffness), pull).reshape(2, -1).T
     return weights

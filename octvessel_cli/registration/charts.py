@@ -88,7 +88,7 @@ def transformed(matrix: np.ndarray, xy: np.ndarray) -> np.ndarray:
 
 def pixel_grid(shape: tuple[int, ...]) -> np.ndarray:
     """``[y, x, 2]``: each pixel's own x and y."""
-    return np.stack(np.indices(shape[:2], np.float64)[::-1], axis=-1)
+    return np.moveaxis(np.indices(shape[:2], np.float64)[::-1], 0, -1).copy()
 
 
 def sampled(values: np.ndarray, xy: np.ndarray, *, outside: float | None = 0.0) -> np.ndarray:

@@ -36,7 +36,7 @@ class Fundus:
     def __init__(self, pixels: np.ndarray) -> None:
         image = Image.fromarray(pixels)
         self._outline_step = math.ceil(max(image.size) / _OUTLINE_SIDE)
-        small = np.atleast_3d(image.reduce(self._outline_step))
+        small = np.atleast_3d(np.asarray(image.reduce(self._outline_step)))
         self._field = field_of_view(small)
         rows, columns = (np.flatnonzero(self._field.any(axis=axis)) for axis in (1, 0))
         edges = [columns[0], rows[0], columns[-1] + 1, rows[-1] + 1]

@@ -115,7 +115,8 @@ class Alignment:
 class Registration:
     """A photo placed on a scan, or the reason why it was not."""
 
-    photo: Photo
+    photo: Photo | None
+    """None if its file could not be read."""
     alignment: Alignment = field(default_factory=Alignment)
     reason: str | None = None
     seconds: float = 0.0

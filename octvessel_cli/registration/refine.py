@@ -1,7 +1,8 @@
 """From a rough place to the best affine one, with SimpleITK."""
 
+from typing import Any
+
 import numpy as np
-import SimpleITK
 
 from octvessel_cli.registration.charts import Chart, pixel_grid, sampled, transformed
 
@@ -13,6 +14,14 @@ _FEWEST_SAMPLES = 30
 
 def refine(scan: Chart, other: Chart, matrix: np.ndarray) -> np.ndarray:
     """Improve `matrix`, which leads from the pixels of `scan` to those of `other`."""
+    import SimpleITK  # large, and most scans come without a photo
+
+    def image(values: np.ndarray, stride: int) -> Any:
+        made = SimpleITK.GetImageFromArray(values)
+        made.SetSpacing([stride / unit] * 2)
+        made.SetOrigin(to_units[:2, 2].tolist())
+        return made
+
     # In units of half the scan, from its middle, all six parameters move its edge alike.
     unit = max(scan.seen.shape) / 2
     to_units = np.diag([1 / unit, 1 / unit, 1])
@@ -28,23 +37,16 @@ def refine(scan: Chart, other: Chart, matrix: np.ndarray) -> np.ndarray:
         method = SimpleITK.ImageRegistrationMethod()
         method.SetNumberOfWorkUnits(1)  # sums in one order, so that a repeat gives the same pixels
         method.SetMetricAsCorrelation()
-        method.SetMetricFixedMask(_image(overlap.astype(np.uint8), to_units, stride))
+        method.SetMetricFixedMask(image(overlap.astype(np.uint8), stride))
         method.SetMetricUseFixedImageGradientFilter(False)
         method.SetMetricUseMovingImageGradientFilter(False)
         method.SetInterpolator(SimpleITK.sitkLinear)
         method.SetOptimizerAsRegularStepGradientDescent(first_step / unit, last_step / unit, _MOST_STEPS, 0.6)
         method.SetInitialTransform(transform, inPlace=True)
-        fixed = _image(scan.detail(*detail_um)[::stride, ::stride], to_units, stride)
-        method.Execute(fixed, _image(other.detail(*detail_um), to_units, 1))
+        fixed = image(scan.detail(*detail_um)[::stride, ::stride], stride)
+        method.Execute(fixed, image(other.detail(*detail_um), 1))
 
         end = np.eye(3)
         end[:2, :2], end[:2, 2] = np.reshape(transform.GetMatrix(), (2, 2)), transform.GetTranslation()
         matrix = np.linalg.inv(to_units) @ end @ to_units
     return matrix
-
-
-def _image(values: np.ndarray, to_units: np.ndarray, stride: int) -> SimpleITK.Image:
-    image = SimpleITK.GetImageFromArray(values)
-    image.SetSpacing([to_units[0, 0] * stride] * 2)
-    image.SetOrigin(to_units[:2, 2].tolist())
-    return image

@@ -27,6 +27,7 @@ from octvessel_cli.results.pictures import (
     Picture,
     enface_grey,
     enface_pictures,
+    enlarged_grey,
     failure_picture,
     mask_picture,
     overlay_picture,
@@ -60,7 +61,7 @@ def write_volume_files(
     content: Content, voxels: np.ndarray, volume: VesselVolume | None, folder: Path
 ) -> None:
     """Write what shows the mask and needs the cube."""
-    put(_volume_files(content, Cube(voxels, content.retina, volume and volume.mask)), folder)
+    put(_volume_files(content, Cube(voxels, content.retina, volume.mask if volume else None)), folder)
     if volume and content.wants(Export.NIFTI):
         write_nifti(volume.mask, content.reference.geometry, folder / layout.NIFTI_MASK)
     if volume and content.wants(Export.PLY):
@@ -72,10 +73,19 @@ def write_mask_files(content: Content, measurements: Measurements, folder: Path)
     put(_mask_files(content, measurements, (folder / layout.SEGMENTATION).exists()), folder)
 
 
+def kit_files(content: Content) -> Iterator[File]:
+    """The en-face images to trace on: unlettered, and pixel for pixel on the registered photo."""
+    for name in layout.ENFACE_TITLES:
+        image = enlarged_grey(content.arrays[f"enface_{name}"], content.labels)
+        yield layout.KIT_PICTURE.format(name), png(image)
+
+
 def _scan_files(content: Content, scan: Scan) -> Iterator[File]:
     filing, reference = content.filing, content.reference
     yield layout.FILING, to_record(filing, reference)
     yield layout.PREVIEW, content.preview.jpeg
+    if content.wants(Export.KIT):
+        yield from kit_files(content)
     if content.wants(Output.PICTURES) or content.wants(Output.CAPTURES):
         enface = enface_pictures(content.arrays, content.labels)
         pictures = {layout.ENFACE.format(name): picture for name, picture in enface.items()}

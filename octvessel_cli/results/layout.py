@@ -21,11 +21,17 @@ THICKNESS = "thickness.png"
 ENFACE = "enface-{}.png"
 PHOTO = "fundus.png"
 """The registered photo over exactly the scan's field, unlettered. The report shows it if it is there."""
+CHECKERBOARD = "fundus-checkerboard.png"
+WHOLE_PHOTO = "fundus-overlay.png"
+KIT_PICTURE = "tracing-kit/{}.png"
+KIT_PHOTO = KIT_PICTURE.format("photo")
 DICOM = "dicom"
 OPT = f"{DICOM}/opt.dcm"
 SUMMARY = f"{DICOM}/summary.dcm"
 FAILURE = f"{DICOM}/failure.dcm"
 OVERLAY_CAPTURE = f"{DICOM}/overlay.dcm"
+PHOTO_CAPTURE = f"{DICOM}/fundus.dcm"
+CHECKERBOARD_CAPTURE = f"{DICOM}/fundus-checkerboard.dcm"
 BSCANS_CAPTURE = f"{DICOM}/bscans.dcm"
 PDF = f"{DICOM}/summary-pdf.dcm"
 SEGMENTATION = f"{DICOM}/seg.dcm"
@@ -39,10 +45,11 @@ ORIGINAL = "original"
 """Holds what the first corrected mask replaced."""
 
 SHOWING_THE_MASK = frozenset(
-    {SEGMENTS, OVERLAY, MASK, BSCANS, MESH, NIFTI_MASK}
+    {SEGMENTS, OVERLAY, MASK, BSCANS, MESH, NIFTI_MASK, WHOLE_PHOTO}
     | {SUMMARY, OVERLAY_CAPTURE, BSCANS_CAPTURE, PDF, SEGMENTATION, ENFACE_SEGMENTATION, MEASUREMENTS}
 )
 """What a corrected mask makes stale. Each is written anew or else taken out."""
+SHOWING_THE_PHOTO = (PHOTO, CHECKERBOARD, WHOLE_PHOTO, KIT_PHOTO, PHOTO_CAPTURE, CHECKERBOARD_CAPTURE)
 
 ENFACE_TITLES = {"rpe": "RPE en-face", "inner": "Inner retina en-face", "total": "Total retina en-face"}
 
@@ -56,6 +63,8 @@ class Output(StrEnum):
     SEG = "seg"
     SR = "sr"
     OPT = "opt"
+    WHOLE_PHOTO = "whole-photo"
+    """Apart from the other pictures, since a camera may have written the patient's name into it."""
 
 
 class Export(StrEnum):
@@ -65,6 +74,7 @@ class Export(StrEnum):
     NIFTI = "nifti"
     PDF = "pdf"
     BSCANS = "bscans"
+    KIT = "kit"
 
 
 def names_a_file(out: Path) -> bool:

@@ -50,14 +50,14 @@ def enface_pictures(arrays: Mapping[str, np.ndarray], labels: Labels) -> dict[st
     """The three en-face images, from the arrays of a result folder."""
     shape = arrays["mask"].shape
     return {
-        name: framed(_enlarged_grey(arrays[f"enface_{name}"], labels), title, shape, labels, {})
+        name: framed(enlarged_grey(arrays[f"enface_{name}"], labels), title, shape, labels, {})
         for name, title in ENFACE_TITLES.items()
     }
 
 
 def overlay_picture(arrays: Mapping[str, np.ndarray], labels: Labels) -> Picture:
     """The vessels, the opening and the cup on the total-retina image."""
-    image = _enlarged_grey(arrays["enface_total"], labels).convert("RGB")
+    image = enlarged_grey(arrays["enface_total"], labels).convert("RGB")
     layer = outline_layer(arrays, labels).convert("RGBA")
     image.paste(layer, mask=layer)
     return framed(image, labels.mark("Vessels"), arrays["mask"].shape, labels, outline_legend(arrays))
@@ -124,7 +124,7 @@ def true_size(shape: tuple[int, ...], labels: Labels) -> tuple[int, int]:
     return max(round(width_um / pixel_um), 1), max(round(height_um / pixel_um), 1)
 
 
-def _enlarged_grey(values: np.ndarray, labels: Labels) -> Image.Image:
+def enlarged_grey(values: np.ndarray, labels: Labels) -> Image.Image:
     return Image.fromarray(enface_grey(values)).resize(
         true_size(values.shape, labels), Image.Resampling.BICUBIC
     )

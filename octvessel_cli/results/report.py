@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 import numpy as np
 from PIL import Image
+from pydicom import Dataset
 
 from octvessel_cli import wording
 from octvessel_cli.measures import definitions
@@ -32,13 +33,12 @@ class _Drawing:
 
 def write_report(content: Content, folder: Path) -> None:
     """Write the report, with the registered photo if `folder` holds one."""
-    document, retina, header = content.document, content.retina, content.filing.header
+    document, retina = content.document, content.retina
     height_mm, width_mm = np.multiply(retina.seen.shape, retina.pixel_um) / 1000
     bscan_width = round(_GRID * width_mm * 1000 / (retina.depth * retina.spacing.depth_um))
-    name = " ".join(str(header.PatientName or "").replace("^", " ").split())
-    page = _template().render(
+    page = template("report.html").render(
         document,
-        patient=", ".join(filter(None, [name, header.PatientID and f"ID {header.PatientID}"])),
+        patient=patient_line(content.filing.header),
         labels=content.labels,
         scale_note=wording.describe_correction(content.correction),
         table=table.measurement_table(document),
@@ -52,6 +52,11 @@ def write_report(content: Content, folder: Path) -> None:
         drawings=[_drawing(content, bscan, bscan_width) for bscan in content.preview.bscans],
     )
     (folder / layout.REPORT).write_text(page, encoding="utf-8")
+
+
+def patient_line(header: Dataset) -> str:
+    name = " ".join(str(header.PatientName or "").replace("^", " ").split())
+    return ", ".join(filter(None, [name, header.PatientID and f"ID {header.PatientID}"]))
 
 
 def _images(content: Content, folder: Path) -> dict[str, str]:
@@ -100,7 +105,7 @@ def _path(points: np.ndarray, shown: np.ndarray) -> str:
 
 
 @cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("octvessel_cli.results"),
         autoescape=True,
@@ -118,4 +123,4 @@ def _template() -> jinja2.Template:
         volume_axis=table.VOLUME_AXIS_MM3,
         volume_place=table.volume_place,
     )
-    return environment.get_template("report.html")
+    return environment.get_template(name)

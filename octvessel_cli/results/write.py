@@ -14,6 +14,7 @@ from octvessel_cli.dicom.opt import with_pixels
 from octvessel_cli.dicom.reference import Reference, refer_to
 from octvessel_cli.dicom.segmentation import volume_segmentation
 from octvessel_cli.errors import OctvesselError
+from octvessel_cli.registration.model import Registration
 from octvessel_cli.results import layout
 from octvessel_cli.results.arrays import collect_arrays
 from octvessel_cli.results.content import Content
@@ -21,8 +22,9 @@ from octvessel_cli.results.destination import check_destination
 from octvessel_cli.results.document import Document, describe, write_document
 from octvessel_cli.results.files import write_mask_files, write_scan_files, write_volume_files
 from octvessel_cli.results.layout import Export, Output
+from octvessel_cli.results.photo import photo_addition
 from octvessel_cli.results.preview import make_preview
-from octvessel_cli.results.revise import Adder, apply, complete
+from octvessel_cli.results.revise import apply, complete
 from octvessel_cli.results.staging import staged_file, staged_folder
 
 
@@ -51,7 +53,7 @@ def write_result(
     overwrite: bool = False,
     exports: Collection[Export | str] = (),
     outputs: Collection[Output | str] = tuple(Output),
-    adder: Adder | None = None,
+    registration: Registration | None = None,
 ) -> Written:
     """Write `analysis` to `out`, whole or not at all.
 
@@ -62,11 +64,11 @@ def write_result(
     overwrite
         Replace an earlier result. Nothing else is ever replaced.
     exports
-        Any of "ply", "nifti", "pdf" and "bscans", to add to a folder.
+        Any of "ply", "nifti", "pdf", "bscans" and "kit", to add to a folder.
     outputs
-        Which of "report", "pictures", "captures", "seg", "sr" and "opt" a folder holds.
-    adder
-        Adds to a folder before it appears, as `add_to_result` would afterwards.
+        Which of "report", "pictures", "captures", "seg", "sr", "opt" and "whole-photo" a folder holds.
+    registration
+        What `register` made of this analysis and a photo, to add to a folder.
 
     Raises
     ------
@@ -95,8 +97,8 @@ def write_result(
         write_scan_files(content, analysis.scan, folder)
         write_volume_files(content, analysis.scan.voxels, analysis.volume, folder)
         write_mask_files(content, analysis.measurements, folder)
-        if adder:
-            content = apply(adder(content), content, folder)
+        if registration:
+            content = apply(photo_addition(registration, content), content, folder)
         complete(content, folder)
         content.document["seconds"]["write"] = round(time.perf_counter() - started, 3)
         document = write_document(content.document, folder)

@@ -8,6 +8,8 @@ import pytest
 
 from octvessel_cli.measures.definitions import MEASURES
 from octvessel_cli.measures.model import Finding, Measurements, Status
+from octvessel_cli.results.revise import add_to_result
+from octvessel_cli.results.stored import open_result
 from octvessel_cli.results.table import measurement_table, volume_caution
 from octvessel_cli.results.write import write_result
 from octvessel_cli.scan import Provenance, Spacing
@@ -52,7 +54,8 @@ def report(tmp_path_factory):
         replace(scan, spacing=Spacing(120, 30, 70)), findings, measurements=Measurements(values, reasons)
     )
     out = tmp_path_factory.mktemp("report") / "out"
-    write_result(analysis, out, outputs=["report"], adder=add_photo)
+    write_result(analysis, out, outputs=["report"])
+    add_to_result(open_result(out), add_photo)
     return out / "report.html"
 
 

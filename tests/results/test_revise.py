@@ -52,17 +52,15 @@ def out(tmp_path):
 @pytest.mark.parametrize(
     "scan", [exported_scan({"PatientName": NAME, "IssuerOfPatientID": "H"}), stored_scan([source_opt()])]
 )
-def test_a_late_photo_gives_what_an_early_one_does_and_changes_no_object(tmp_path, scan):
-    write_result(make_analysis(scan), tmp_path / "early", adder=add_photo)
+def test_an_addition_changes_no_object(tmp_path, scan):
     write_result(make_analysis(scan), tmp_path / "late")
     before = files(tmp_path / "late")
     document = add_to_result(open_result(tmp_path / "late"), add_photo)
-    early, late = files(tmp_path / "early"), files(tmp_path / "late")
+    late = files(tmp_path / "late")
 
     assert {name for name in late if late[name] != before.get(name)} == {
         *("result.json", "arrays.npz", "report.html", "fundus.png", "dicom/fundus.dcm")
     }
-    assert {name for name in late if late[name] != early[name]} <= {"result.json", "arrays.npz"}
     assert document == open_result(tmp_path / "late").document
     assert document["quality"]["status"] == "review"
     assert b"Registered photo" in late["report.html"]

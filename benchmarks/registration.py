@@ -1,0 +1,250 @@
+"""Registration: its error on real photos, what it refuses, change between visits, and its speed.
+
+python -m benchmarks.registration [known real cubes wrong visits change speed]
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations, permutations
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from octvessel_cli import analyse, read_photo, register
+from octvessel_cli.analysis import Analysis
+from octvessel_cli.lab.simulation.cubes import Acquisition, simulate
+from octvessel_cli.lab.simulation.photo import Camera, photograph
+from octvessel_cli.lab.simulation.shape import MOST_SWELLING_MM3
+from octvessel_cli.lab.simulation.traced_trees import tree_from_tracing
+from octvessel_cli.lab.simulation.trees import grow_tree
+from octvessel_cli.measures.regions import Retina
+from octvessel_cli.registration.align import OtherScan, align
+from octvessel_cli.registration.change import Visit, align_visits, measure_course
+from octvessel_cli.registration.charts import pixel_grid, transformed
+from octvessel_cli.registration.fundus import Fundus
+from octvessel_cli.registration.model import Alignment, Photo
+from octvessel_cli.registration.verdict import SAME_EYE_SCORE
+from octvessel_cli.vessels.models import default_model
+
+SCAN_UM = (30.0, 30.0)
+ENFACE_UM = (24.0, 24.0)
+SEVERITIES = (0, 0.25, 0.5, 0.75, 1)
+CUBE = Acquisition(shape=(200, 340, 200))  # a third of the depths, which hardly shows en face
+FIRST_SEED = 9000  # none of these eyes was used to choose the method's constants
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    fundus: Fundus
+    tracing: np.ndarray
+    reference: np.ndarray | None
+
+
+def real(folder: str) -> Path:
+    return Path(os.environ["OCTVESSEL_DATA"]) / "real" / folder
+
+
+@cache
+def pairs() -> dict[str, Pair]:
+    folder = real("photo-pairs")
+    return {
+        name: Pair(
+            Fundus(read_photo(folder / f"{name}.jpg").pixels),
+            np.asarray(Image.open(folder / f"{name}-vessels.png"), np.float32) / 255,
+            affine and np.array(affine),
+        )
+        for name, affine in json.loads((folder / "reference-affine.json").read_text()).items()
+    }
+
+
+def distances_um(found: Alignment, truth: np.ndarray) -> np.ndarray:
+    """From the true place of each point of a 30 µm scan that the photo shows."""
+    photo_pixel_um = SCAN_UM[0] / np.sqrt(abs(np.linalg.det(found.fit.affine[:, :2])))
+    return np.linalg.norm(found.fit.xy - truth, axis=-1)[found.fit.seen] * photo_pixel_um
+
+
+def scores(alignments: list[Alignment]) -> str:
+    values = [found.agreement.score for found in alignments]
+    accepted = sum(found.fit is not None for found in alignments)
+    return f"{accepted} of {len(values)} accepted, scores {min(values):.1f} to {max(values):.1f}"
+
+
+def against_references(label: str, probability_of: Callable[[int, Pair], np.ndarray]) -> None:
+    alignments, errors, unreferenced = [], [], []
+    for number, (name, pair) in enumerate(pairs().items()):
+        alignments.append(found := align(probability_of(number, pair), SCAN_UM, pair.fundus))
+        if found.fit and pair.reference is not None:
+            errors.append(distances_um(found, transformed(pair.reference, pixel_grid((200, 200)))).mean())
+        elif found.fit:
+            from_tracing = align(pair.tracing, SCAN_UM, pair.fundus).fit.xy
+            unreferenced.append(
+                f"{name} {distances_um(found, from_tracing).mean():.0f} µm from its tracing's fit"
+            )
+    print(f"  {label}: {scores(alignments)}; median {np.median(errors):.0f} µm, worst {max(errors):.0f} µm")
+    print(
+        f"    {sum(bool(found.fit and found.fit.non_rigid) for found in alignments)} non-rigid;",
+        *unreferenced,
+    )
+
+
+def real_tracings() -> None:
+    print("Real photos: each pair's mean distance to the reference (target: median 45 µm, worst 90 µm)")
+    against_references("from the tracings", lambda _, pair: pair.tracing)
+
+
+def simulated_cubes() -> None:
+    print("Real photos, from cubes simulated on their tracings (the same target)")
+    for severity in SEVERITIES:
+
+        def probability(number: int, pair: Pair, severity: float = severity) -> np.ndarray:
+            share = ndimage.zoom(pair.tracing, 2, order=1, mode="nearest", grid_mode=True)
+            tree = tree_from_tracing(share, (199.5, 199.5), SCAN_UM[0] / 2)
+            eye = simulate(FIRST_SEED + number, severity=severity, tree=tree, acquisition=CUBE)
+            return analyse(eye.scan).vessels.probability
+
+        against_references(f"severity {severity}", probability)
+
+
+def known_transforms() -> None:
+    print("Simulated scans and photos, distance to the true place (target: mean 20 µm)")
+    cases = [
+        (0.0, Camera(field_degrees=20, rotation_degrees=-6), CUBE),
+        (0.3, Camera(field_degrees=30, centre_um=(-1500, 300), rotation_degrees=17), CUBE),
+        (0.6, Camera(field_degrees=45, centre_um=(-4500, 0), rotation_degrees=3), CUBE),
+        (1.0, Camera(field_degrees=60, rotation_degrees=-11), CUBE),
+        (0.3, Camera(field_degrees=45, centre_um=(-4500, 0), distortion=0.08), CUBE),
+        (0.6, Camera(field_degrees=60, centre_um=(-4500, 0), distortion=0.12), CUBE),
+        (0.3, Camera(), replace(CUBE, saccades=1)),
+    ]
+    for seed, (severity, camera, acquisition) in enumerate(cases, FIRST_SEED):
+        eye = simulate(seed, severity=severity, acquisition=acquisition)
+        found = register(
+            analyse(eye.scan), Photo(photograph(seed, severity=severity, camera=camera))
+        ).alignment
+        label = f"{camera.field_degrees}°, severity {severity}, distortion {camera.distortion}"
+        label += ", a saccade (no target)" * acquisition.saccades
+        if not found.fit:
+            print(f"  {label}: FAILED")
+            continue
+        truth = camera.to_pixels(eye.x_um, eye.y_um)
+        flat = replace(found.fit, xy=transformed(found.fit.affine, pixel_grid(truth.shape)))
+        errors, affine = distances_um(found, truth), distances_um(Alignment(flat), truth)
+        print(
+            f"  {label}: mean {errors.mean():.0f} µm, 99th percentile {np.percentile(errors, 99):.0f} µm; "
+            f"affine alone {affine.mean():.0f} µm"
+        )
+
+
+def wrong_eyes() -> None:
+    print(f"Real photos with another eye's tracing (target: none accepted, which takes {SAME_EYE_SCORE})")
+    every = pairs()
+    wrong = [
+        align(every[scan].tracing, SCAN_UM, every[photo].fundus) for scan, photo in permutations(every, 2)
+    ]
+    print(f"  every other eye: {scores(wrong)}; {sum(bool(found.mirror) for found in wrong)} called mirrored")
+    fellows = [(scan, photo) for scan, photo in permutations(every, 2) if scan[:2] == photo[:2]]
+    wrong = [align(every[scan].tracing[:, ::-1], SCAN_UM, every[photo].fundus) for scan, photo in fellows]
+    print(f"  the fellow eye, mirrored: {scores(wrong)}")
+    wrong = [align(pair.tracing[::-1], SCAN_UM, pair.fundus) for pair in every.values()]
+    named = sum(found.mirror == "vertical" for found in wrong)
+    print(f"  its own, upside down: {scores(wrong)}; {named} named as that")
+
+
+def real_visits() -> None:
+    print("Real en-face images, one against another (target: the same eye aligns, and no other)")
+    method, maps = default_model().method, {}
+    for path in sorted(real("disc-enface").glob("*-[LR].png")):
+        maps[path.stem] = method.from_pictures([np.asarray(Image.open(path).convert("L"))], ENFACE_UM)
+    groups: dict[bool, list[Alignment]] = {True: [], False: []}
+    for first, later in combinations(maps, 2):
+        same = (first[0], first[-1]) == (later[0], later[-1])
+        groups[same].append(align(maps[first], ENFACE_UM, OtherScan(maps[later], ENFACE_UM)))
+    print(f"  the same eye: {scores(groups[True])}\n  another eye: {scores(groups[False])}")
+
+
+def visit_of(analysis: Analysis) -> Visit:
+    scan = analysis.scan
+    retina = Retina(
+        analysis.surfaces, analysis.disc, analysis.blank, scan.spacing, scan.voxels.shape[1], scan.eye
+    )
+    return Visit(retina, analysis.vessels.probability, analysis.vessels.mask, analysis.enface.rpe)
+
+
+def simulated_change() -> None:
+    print("Simulated visits, shifted and rotated, with 1 mm³ of swelling gone (target: within 0.1 mm³)")
+    for seed, severity in enumerate((0.1, 0.2, 0.35, 0.5, 0.7, 0.9), FIRST_SEED):
+        rng = np.random.default_rng(seed)
+        moved = Acquisition(
+            centre_um=tuple(rng.uniform(-400, 400, 2)), rotation_degrees=rng.uniform(-8, 8), seed=1
+        )
+        after = severity - 1 / MOST_SWELLING_MM3
+        tree = grow_tree(rng, severity=severity)
+        first = simulate(seed, severity=severity, tree=tree)
+        later = simulate(seed, severity=after, tree=tree, acquisition=moved)
+        unmoved = simulate(seed, severity=after, tree=tree, acquisition=replace(CUBE, shape=(200, 16, 200)))
+        visits = visit_of(analyse(first.scan)), visit_of(analyse(later.scan))
+        course = measure_course(visits[0], [(visits[1], align_visits(*visits).fit)])
+        before_um, after_um = (
+            (e.surfaces.bm - e.surfaces.ilm) * e.scan.spacing.depth_um for e in (first, unmoved)
+        )
+        true_mm3 = (after_um - before_um) * np.prod(SCAN_UM) * 1e-9
+        change = course.changes[0]
+        print(
+            f"  {first.volume_mm3:.1f} mm³: found {change.volume_mm3:+.3f}; truly {true_mm3.sum():+.3f}, "
+            f"{true_mm3[course.compared].sum():+.3f} in the {course.area_mm2:.1f} mm² compared; "
+            f"unchanged vessels {np.diff(change.calibres_um)[0]:+.1f} µm"
+        )
+
+
+def speed() -> None:
+    print("A simulated 2392 × 2048 photo against one blur of the cube (target: at most 1×)")
+    scan = simulate(FIRST_SEED, severity=0.4).scan
+    analysis, camera = analyse(scan), Camera(size=(2392, 2048), field_degrees=45)
+    photo = Photo(photograph(FIRST_SEED, severity=0.4, camera=camera))
+    wrong = Photo(photograph(FIRST_SEED + 1, camera=camera))
+    jobs = {
+        "blur": lambda: ndimage.gaussian_filter(scan.voxels, 2, output=np.float32),
+        "its own photo": lambda: register(analysis, photo),
+        "another eye's, which is also tried mirrored": lambda: register(analysis, wrong),
+    }
+    best: dict[str, np.ndarray] = {}
+    for name, job in jobs.items():
+        rounds = []
+        for _ in range(3):
+            start = np.array([time.perf_counter(), time.process_time()])
+            job()
+            rounds.append([time.perf_counter(), time.process_time()] - start)
+        best[name] = np.min(rounds, axis=0)
+        (wall, cpu), (wall_ratio, cpu_ratio) = best[name], best[name] / best["blur"]
+        print(f"  {name}: {wall:.2f} s ({wall_ratio:.2f}×); processor time {cpu:.2f} s ({cpu_ratio:.2f}×)")
+
+
+PARTS = {
+    "known": known_transforms,
+    "real": real_tracings,
+    "cubes": simulated_cubes,
+    "wrong": wrong_eyes,
+    "visits": real_visits,
+    "change": simulated_change,
+    "speed": speed,
+}
+SIMULATED = ("known", "change", "speed")
+
+
+def main() -> None:
+    for name in sys.argv[1:] or PARTS:
+        if name in SIMULATED or os.environ.get("OCTVESSEL_DATA"):
+            PARTS[name]()
+        else:
+            print(f"Set OCTVESSEL_DATA to measure {name!r} too.")
+
+
+if __name__ == "__main__":
+    main()

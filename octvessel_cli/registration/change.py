@@ -1,0 +1,138 @@
+"""What changed in an eye since its first visit. Everything is measured on that visit's grid and scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from octvessel_cli.measures.regions import Retina
+from octvessel_cli.measures.segments import Segment, find_segments
+from octvessel_cli.registration.align import OtherScan, align
+from octvessel_cli.registration.charts import sampled
+from octvessel_cli.registration.model import Alignment, Fit
+from octvessel_cli.scan import Eye
+
+_SAME_VESSEL_UM = 60.0
+_SHORTEST_MATCH_UM = 300.0
+_THINNEST_UM = 60.0  # a thinner vessel reads as wide as the blur, and hardly shows a change
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """Arrays are ``[B-scan, A-scan]``."""
+
+    retina: Retina
+    probability: np.ndarray
+    mask: np.ndarray
+    shadows: np.ndarray
+    """The RPE en-face image."""
+
+    @cached_property
+    def segments(self) -> tuple[Segment, ...]:
+        retina, blank = self.retina, self.retina.blank[:, None]
+        shadows = np.where(blank, np.nan, self.shadows)
+        mirrored = retina.eye is Eye.LEFT
+        return find_segments(self.mask & ~blank, shadows, retina.pixel_um, mirrored=mirrored).segments
+
+    def measurable(self, segment: Segment) -> np.ndarray:
+        """The points whose width is a shadow's. Over the opening there is no RPE to cast one on."""
+        disc = self.retina.disc
+        return (
+            segment.shadowed & ~self.retina.at(disc.opening, segment.points_um) if disc else segment.shadowed
+        )
+
+
+@dataclass(frozen=True)
+class MatchedVessel:
+    """The stretch of one of the first visit's segments that a later visit shows too."""
+
+    segment: int
+    """Its number in the first visit's table of segments."""
+    length_um: float
+    first_um: float
+    later_um: float
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    thickness_um: np.ndarray
+    """The later visit's less the first's, NaN outside the area compared."""
+    volume_mm3: float
+    vessels: tuple[MatchedVessel, ...]
+
+    @property
+    def matched_um(self) -> float:
+        return sum(vessel.length_um for vessel in self.vessels)
+
+    @property
+    def calibres_um(self) -> tuple[float, float] | None:
+        """The first visit's and the later one's, weighted by length. None if no vessel was matched."""
+        if not self.vessels:
+            return None
+        table = np.array([(vessel.length_um, vessel.first_um, vessel.later_um) for vessel in self.vessels])
+        first, later = np.average(table[:, 1:], axis=0, weights=table[:, 0])
+        return float(first), float(later)
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """An eye over its visits."""
+
+    compared: np.ndarray
+    """Where every visit shows the retina, so that all volumes are of one area."""
+    area_mm2: float
+    first_volume_mm3: float
+    changes: tuple[Change, ...]
+    """For each later visit."""
+
+
+def align_visits(first: Visit, later: Visit) -> Alignment:
+    """Where each point of the first visit lies on the later one, if they show the same eye."""
+    return align(
+        first.probability, first.retina.pixel_um, OtherScan(later.probability, later.retina.pixel_um)
+    )
+
+
+def measure_course(first: Visit, later: Sequence[tuple[Visit, Fit]]) -> Course:
+    """Measure the change at each later visit, given its fit from `align_visits`."""
+    retina = first.retina
+    compared = retina.in_window.copy()
+    for visit, fit in later:
+        compared &= sampled(visit.retina.in_window, fit.xy) > 0.5
+    changes = []
+    for visit, fit in later:
+        difference = sampled(visit.retina.thickness_um, fit.xy, outside=None) - retina.thickness_um
+        volume = difference[compared].sum(dtype=np.float64) * retina.pixel_mm2 / 1000
+        mapped = np.where(compared, difference, np.nan).astype(np.float32)
+        changes.append(Change(mapped, float(volume), _match_vessels(first, visit, fit)))
+    first_volume = retina.thickness_um[compared].sum(dtype=np.float64) * retina.pixel_mm2 / 1000
+    return Course(compared, float(compared.sum() * retina.pixel_mm2), float(first_volume), tuple(changes))
+
+
+def _match_vessels(first: Visit, later: Visit, fit: Fit) -> tuple[MatchedVessel, ...]:
+    if not later.segments:
+        return ()
+    points = KDTree(np.concatenate([segment.points_um for segment in later.segments]))
+    widths = np.concatenate(
+        [np.where(later.measurable(one), one.widths_um, np.nan) for one in later.segments]
+    )
+    # The retina keeps its size, so a difference in scale is the scans' and is taken out.
+    zoom = np.sqrt(abs(np.linalg.det(fit.affine[:, :2])) * later.retina.pixel_mm2 / first.retina.pixel_mm2)
+    matched = []
+    for number, segment in enumerate(first.segments, start=1):
+        xy = (segment.points_um / first.retina.pixel_um)[:, ::-1]
+        places = np.column_stack([sampled(fit.xy[..., axis], xy, outside=None) for axis in (1, 0)])
+        distance, nearest = points.query(places * later.retina.pixel_um)
+        used = first.measurable(segment) & (distance < _SAME_VESSEL_UM) & np.isfinite(widths[nearest])
+        lengths = segment.lengths_um[used]
+        if lengths.sum() >= _SHORTEST_MATCH_UM:
+            before, after = (
+                float(np.average(values[used], weights=lengths))
+                for values in (segment.widths_um, widths[nearest] / zoom)
+            )
+            # Judged by both visits, or a vessel that chanced to read wide at first would seem to narrow.
+            if (before + after) / 2 >= _THINNEST_UM:
+                matched.append(MatchedVessel(number, float(lengths.sum()), before, after))
+    return tuple(matched)

@@ -1,0 +1,185 @@
+"""`run --fundus` and `register`, with real readers, registration and writers, on an analysis made by hand."""
+
+import json
+
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from octvessel_cli import open_result, register, write_result
+from octvessel_cli.commands import job
+from octvessel_cli.commands.app import app
+from octvessel_cli.readers.tracings import read_tracing
+from octvessel_cli.registration.model import Photo
+from octvessel_cli.results import layout, revise
+from octvessel_cli.results.layout import Output
+from octvessel_cli.results.process import add_photo
+from octvessel_cli.scan import Eye
+from tests.builders import FAILURE, make_analysis, save_source, source_opt
+from tests.photographed import SPACING, error_um, photo_of, save_photo, tree_scan, vessel_share
+from tests.results.test_revise import files
+from tests.validators import dcentvfy_errors, dciodvfy_errors
+
+PHOTO_FILES = set(layout.SHOWING_THE_PHOTO) - {layout.KIT_PHOTO}
+
+
+def octvessel(*arguments, code=0):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == code, result.stderr
+    return result
+
+
+@pytest.fixture(autouse=True)
+def by_hand(monkeypatch):
+    monkeypatch.setattr(job, "load_analyser", lambda _: lambda scan, on_stage: make_analysis(scan))
+
+
+@pytest.fixture
+def scan(tmp_path):
+    (tmp_path / "study").mkdir()
+    return save_source(source_opt(tree_scan()), tmp_path / "study" / "scan.dcm")
+
+
+@pytest.fixture
+def photo(tmp_path):
+    Image.fromarray(photo_of()).save(tmp_path / "photo.png")
+    return tmp_path / "photo.png"
+
+
+@pytest.fixture
+def out(tmp_path, scan, photo):
+    octvessel("run", scan, "--out", tmp_path / "out", "--fundus", photo)
+    return tmp_path / "out"
+
+
+def test_a_late_photo_gives_what_an_early_one_does_and_changes_no_other_object(tmp_path, scan, photo, out):
+    late = tmp_path / "late"
+    octvessel("run", scan, "--out", late)
+    assert "registration" not in open_result(late).document
+    before = files(late)
+    scan.unlink()
+    assert "photo: registered" in octvessel("register", photo, "--to", late).stdout
+
+    early, after = files(out), files(late)
+    assert {name for name in after if after[name] != before.get(name)} == PHOTO_FILES | {
+        *("result.json", "arrays.npz", "report.html")
+    }
+    assert {name for name in after if after[name] != early[name]} <= {"result.json", "arrays.npz"}
+    assert open_result(late).document["registration"] == open_result(out).document["registration"]
+    assert error_um(open_result(late).arrays()["fundus_xy"]) < 10
+    assert b"Registered photo" in after["report.html"]
+
+
+def test_the_captures_are_valid_and_follow_the_photo(tmp_path, out):
+    assert (
+        dciodvfy_errors(out / layout.PHOTO_CAPTURE)
+        == dciodvfy_errors(out / layout.CHECKERBOARD_CAPTURE)
+        == []
+    )
+    assert dcentvfy_errors(open_result(out).dicom_paths()) == []
+    first = pydicom.dcmread(out / layout.PHOTO_CAPTURE).SOPInstanceUID
+    octvessel("register", save_photo(tmp_path / "grey.dcm", photo_of()[..., 1]), "--to", out)
+    assert pydicom.dcmread(out / layout.PHOTO_CAPTURE).SOPInstanceUID != first
+
+
+def test_the_kit_is_aligned_and_a_tracing_on_its_photo_is_the_scans_mask(tmp_path, photo, out):
+    octvessel("register", photo, "--to", out, "--export", "kit")
+    kit = {path.stem: Image.open(path) for path in (out / "tracing-kit").iterdir()}
+    assert set(kit) == {"rpe", "inner", "total", "photo"}
+    assert {image.size for image in kit.values()} == {(600, 529)}
+
+    red, green, _ = np.moveaxis(np.asarray(kit["photo"], float), -1, 0)
+    Image.fromarray(green < 0.42 * red).save(tmp_path / "traced.png")
+    mask = open_result(out).arrays()["mask"]
+    traced = read_tracing(tmp_path / "traced.png", mask.shape, SPACING.enface_um)
+    shifts = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1)]
+    assert max(shifts, key=lambda shift: (np.roll(traced, shift, (0, 1)) & mask).sum()) == (0, 0)
+    assert mask[traced].mean() > 0.9
+
+
+def test_a_failed_registration_leaves_no_stale_photo_and_the_rest_stands(tmp_path, out):
+    before, wrong = files(out), save_photo(tmp_path / "wrong.dcm", photo_of(10))
+    assert add_photo(out, [Photo(photo_of(), Eye.LEFT)], keep_fit=True)["registration"]["status"] == "ok"
+    assert files(out) == before
+
+    document = json.loads(octvessel("register", wrong, "--to", out, "--json").stdout)
+    assert (document["registration"]["status"], document["quality"]["status"]) == ("failed", "pass")
+    assert set(files(out)) == set(before) - PHOTO_FILES
+    assert files(out)[layout.SEGMENTATION] == before[layout.SEGMENTATION]
+    assert "fundus_xy" not in open_result(out).arrays()
+    assert b"do not match" in files(out)["report.html"]
+
+
+def test_a_mirrored_scan_is_a_finding_that_flip_vertical_mends(tmp_path, photo):
+    scan = save_source(source_opt(tree_scan(share=vessel_share()[::-1])), tmp_path / "scan.dcm")
+    arguments = ("run", scan, "--out", tmp_path / "out", "--fundus", photo)
+    assert "--flip-vertical" in octvessel(*arguments).stdout
+    quality = open_result(tmp_path / "out").document["quality"]
+    assert (quality["status"], [finding["code"] for finding in quality["findings"]]) == (
+        "review",
+        ["mirrored_scan"],
+    )
+    assert not PHOTO_FILES & set(files(tmp_path / "out"))
+    assert "photo: registered" in octvessel(*arguments, "--flip-vertical", "--overwrite").stdout
+
+
+def test_each_eye_of_a_study_gets_its_own_photo(tmp_path, scan):
+    study = scan.parent
+    save_source(source_opt(tree_scan(10, eye=Eye.LEFT)), study / "left.dcm")
+    save_photo(study / "a", photo_of(), PatientID="P-0418")
+    damaged = save_photo(study / "b", photo_of())
+    damaged.write_bytes(damaged.read_bytes()[:-5000])
+    own = pydicom.dcmread(save_photo(study / "c", photo_of()))
+    lines = octvessel("run", study, "--out", tmp_path / "out", "--json").stdout.splitlines()
+    left, right = map(json.loads, lines)
+    assert "registration" not in left
+    assert right["registration"]["photo"]["source_uid"] == own.SOPInstanceUID
+
+    (study / "c").unlink()
+    lines = octvessel("run", study, "--out", tmp_path / "again", "--json").stdout.splitlines()
+    reason = json.loads(lines[1])["registration"]["reason"]
+    assert "cannot be used" in reason
+    assert str(study) not in reason
+
+
+def test_bad_requests_are_refused_and_change_nothing(tmp_path, scan, photo, out):
+    before = files(out)
+    (tmp_path / "empty.jpg").touch()
+    octvessel("register", tmp_path / "empty.jpg", "--to", out, code=3)
+    octvessel("register", photo, "--to", tmp_path / "study", code=3)
+    octvessel("register", photo, "--to", out, "--export", "ply", code=2)
+    octvessel("run", scan, "--out", tmp_path / "new", "--fundus", tmp_path / "empty.jpg", code=3)
+    octvessel("run", scan, "--out", tmp_path / "new.dcm", "--fundus", photo, code=2)
+    assert files(out) == before
+    assert not list(tmp_path.glob("new*"))
+
+
+def test_a_full_disk_leaves_the_folder_whole(tmp_path, out, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    before = files(out)
+    monkeypatch.setattr(revise, "write_document", full)
+    octvessel(
+        "register", save_photo(tmp_path / "left.dcm", photo_of(), ImageLaterality="L"), "--to", out, code=1
+    )
+    assert files(out) == before
+
+
+def test_the_whole_photo_can_be_left_out_for_good_and_the_crop_is_black_beyond_it(tmp_path):
+    pixels, analysis = photo_of()[:, :520], make_analysis(tree_scan())
+    outputs = set(Output) - {Output.WHOLE_PHOTO}
+    write_result(analysis, tmp_path / "out", outputs=outputs, registration=register(analysis, Photo(pixels)))
+    add_photo(tmp_path / "out", [Photo(pixels)])
+    assert PHOTO_FILES - set(files(tmp_path / "out")) == {layout.WHOLE_PHOTO}
+    crop = np.asarray(Image.open(tmp_path / "out" / layout.PHOTO))
+    assert not crop[:, -1].any()
+    assert crop[:, 0].all()
+
+
+def test_a_failed_scan_gets_no_photo(tmp_path, photo):
+    write_result(make_analysis(tree_scan(), [FAILURE]), tmp_path / "out")
+    assert "quality is fail" in octvessel("register", photo, "--to", tmp_path / "out").stdout
+    assert [path.name for path in open_result(tmp_path / "out").dicom_paths()] == ["failure.dcm"]

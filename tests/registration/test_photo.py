@@ -1,0 +1,144 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageOps
+
+from octvessel_cli import read_photo, register
+from octvessel_cli.lab.simulation.photo import Camera
+from octvessel_cli.registration.align import align
+from octvessel_cli.registration.charts import pixel_grid, transformed
+from octvessel_cli.registration.fundus import Fundus
+from octvessel_cli.registration.model import Patient, Photo
+from octvessel_cli.registration.verdict import SAME_EYE_SCORE
+from octvessel_cli.scan import Eye
+from tests.builders import FAILURE, make_analysis
+from tests.photographed import CAMERA, SPACING, error_um, photo_of, raster, tree_scan, vessel_share
+
+
+@pytest.fixture(scope="module")
+def analysis():
+    return make_analysis(tree_scan())
+
+
+def found_on(pixels, probability=None):
+    return align(vessel_share() if probability is None else probability, SPACING.enface_um, Fundus(pixels))
+
+
+def test_a_known_transform_is_found(analysis):
+    registration = register(analysis, Photo(photo_of()))
+    fit = registration.fit
+    assert (registration.status, registration.reason, registration.finding) == ("ok", None, None)
+    assert error_um(fit.xy) < 10
+    assert fit.rotation_degrees == pytest.approx(-CAMERA.rotation_degrees, abs=0.2)
+    assert not fit.non_rigid
+    np.testing.assert_allclose(transformed(fit.affine, pixel_grid(fit.seen.shape)), fit.xy, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "camera",
+    [
+        Camera((500, 500), 20, rotation_degrees=-18),
+        Camera((900, 800), 60, centre_um=(-4500, 0)),
+        Camera((700, 600), 40, centre_um=(-4500, 0)),
+    ],
+)
+def test_any_field_and_aim(camera):
+    fit = found_on(photo_of(camera=camera)).fit
+    truth, radius = camera.to_pixels(*raster()), 0.49 * min(camera.size)
+    assert np.linalg.norm(fit.xy - truth, axis=-1)[fit.seen].mean() * camera.radius_um / radius < 15
+    inside = np.linalg.norm(truth - np.divide(camera.size, 2), axis=-1) < radius
+    assert (fit.seen == inside).mean() > 0.97
+
+
+@pytest.mark.parametrize("border", ["white", (70, 70, 110), (0, 0, 0)])
+def test_borders_and_lettering_do_not_matter(border):
+    image = ImageOps.expand(Image.fromarray(photo_of()), (150, 40), border)
+    for y in (50, 250, 400):
+        ImageDraw.Draw(image).text((160, y), "SAMPLE PATIENT 1970-01-01 OD", "white", font_size=32)
+    assert error_um(found_on(np.asarray(image)).fit.xy - (150, 40)) < 10
+
+
+@pytest.mark.parametrize("tint", [None, (1, 0, 0), (0, 1, 0)])
+def test_a_grey_or_tinted_photo(tint):
+    grey = photo_of()[..., 1]
+    assert error_um(found_on(grey if tint is None else grey[..., None] * np.uint8(tint)).fit.xy) < 10
+
+
+def test_distortion_is_followed():
+    camera = replace(CAMERA, centre_um=(-2500, 0), distortion=0.12)
+    fit = found_on(photo_of(camera=camera)).fit
+    truth = camera.to_pixels(*raster())
+    bent, flat = (
+        np.linalg.norm(xy - truth, axis=-1)[fit.seen].mean()
+        for xy in (fit.xy, transformed(fit.affine, pixel_grid(fit.seen.shape)))
+    )
+    assert fit.non_rigid
+    assert bent < flat / 2
+
+
+def test_a_blink_is_left_out():
+    probability = vessel_share()
+    probability[40:60] = 0
+    assert error_um(found_on(photo_of(), probability).fit.xy) < 10
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [
+        lambda: photo_of(10),
+        lambda: np.zeros((300, 400), np.uint8),
+        lambda: np.full((64, 900, 3), 200, np.uint8),
+        lambda: np.random.default_rng(0).integers(0, 256, (400, 500, 3), np.uint8),
+    ],
+)
+def test_anything_else_is_refused(analysis, pixels):
+    registration = register(analysis, Photo(pixels()))
+    assert (registration.status, registration.fit, registration.finding) == ("failed", None, None)
+    assert registration.alignment.agreement.score < 0.75 * SAME_EYE_SCORE
+    assert "do not match" in registration.reason
+
+
+@pytest.mark.parametrize(("axes", "mirror"), [(0, "vertical"), (1, "horizontal"), ((0, 1), "both")])
+def test_a_mirrored_scan_is_named_and_not_registered(axes, mirror):
+    registration = register(make_analysis(tree_scan(share=np.flip(vessel_share(), axes))), Photo(photo_of()))
+    assert (registration.fit, registration.alignment.mirror) == (None, mirror)
+    assert (registration.finding.code, registration.finding.status) == ("mirrored_scan", "review")
+
+
+@pytest.mark.parametrize(
+    ("facts", "words"),
+    [
+        ({"eye": Eye.LEFT}, "left eye"),
+        ({"patient": Patient(id="P-0418")}, "another patient"),
+        ({"patient": Patient(id="P-0417", name=frozenset({"sample", "twin"}))}, "another patient"),
+    ],
+)
+def test_a_photo_labelled_otherwise_is_not_used_though_it_would_fit(analysis, facts, words):
+    registration = register(analysis, Photo(photo_of(), **facts))
+    assert registration.fit is None
+    assert words in registration.reason
+
+
+def test_a_scan_without_vessels_is_not_registered(analysis):
+    failed = make_analysis(tree_scan(), [FAILURE])
+    assert "quality is fail" in register(failed, Photo(photo_of())).reason
+    empty = replace(analysis, vessels=replace(analysis.vessels, probability=vessel_share() / 100))
+    assert "too few vessels" in register(empty, Photo(photo_of())).reason
+
+
+def test_real_photos(data):
+    folder = data / "real" / "photo-pairs"
+    reference = np.array(json.loads((folder / "reference-affine.json").read_text())["10-R"])
+
+    def found(scan, photo, step=1):
+        tracing = np.asarray(Image.open(folder / f"{scan}-vessels.png"))[:, ::step] / 255
+        return align(tracing, (30, 30), Fundus(read_photo(folder / f"{photo}.jpg").pixels))
+
+    distance = np.linalg.norm(
+        found("10-R", "10-R").fit.xy - transformed(reference, pixel_grid((200, 200))), axis=-1
+    )
+    assert distance.mean() * 30 / reference[0, 0] < 45
+    assert 0.5 < found("04-L", "04-L").fit.seen.mean() < 0.8  # its disc lies at the photo's edge
+    assert found("10-L", "10-R", step=-1).fit is None
