@@ -176,7 +176,7 @@ class Benchmark:
     def compare_simulated(self) -> str:
         keys = ("auc", "dice", "central_dice", "auc_around", "auc_outside", "false_on_rim")
         rows = [
-            [name, *(spelled(estimate([own[key] for own in eyes], (0, 1)), ".2f") for key in keys)]
+            [name, *(spelled(estimate([own[key] for own in eyes])) for key in keys)]
             for name, eyes in self.simulated_scores.items()
         ]
         header = [f"{len(self.simulated_scores[OURS])} simulated discs", *(TITLES[key] for key in keys)]

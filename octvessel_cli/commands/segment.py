@@ -66,7 +66,7 @@ def segment(
     code, size = _QUALITY_FAIL * (found.quality.status == "fail"), document["pictures"]
     lines = [f"{size['width_mm']:.2f} × {size['height_mm']:.2f} mm: quality {found.quality.status}"]
     lines += [f"  {finding.status}: {finding.message}" for finding in found.quality.findings]
-    lines += [f"  vessel density  {density:.3f}" for density in document["measurements"].values()]
+    lines += [f"  vessels cover {share:.1%} of the picture" for share in document["measurements"].values()]
     lines += [f"Wrote {out}", f"Open {out / layout.OVERLAY}", f"{RESEARCH_ONLY}."]
     say(json.dumps({"exit_code": code, "out": [str(out)], **document}) if as_json else "\n".join(lines))
     raise typer.Exit(code)

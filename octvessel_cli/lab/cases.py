@@ -148,6 +148,8 @@ def _check(row: Row) -> Path:
         raise row.error("a total picture needs an inner one.")
     if given and row.number("width_mm") is None:
         raise row.error("pictures need their width in a column width_mm.")
+    if (volume := row.number("volume_mm3")) is not None and not 0 < volume < 100:
+        raise row.error(f"volume_mm3 takes a volume in mm³, such as 14.2; not {volume:g}.")
     for column in row.cells:
         is_file = column in ("scan", "tracing", "opening", *_PICTURES) or column.startswith(_OTHER_TRACING)
         if is_file and (path := row.path(column)) and not path.exists():

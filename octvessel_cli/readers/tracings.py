@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from scipy import ndimage
 
 from octvessel_cli.errors import InputError
@@ -24,11 +23,17 @@ def read_tracing(path: Path, shape: tuple[int, int], spacing_um: tuple[float, fl
     # A stroke's edge lies at half of its own strength, whatever its colour and however it was smoothed.
     reach = 2 * int(np.ceil(np.max(np.divide(ink.shape, shape)))) + 3
     drawn = (ink > _FAINTEST_INK * ink.max()) & (ink >= ndimage.maximum_filter(ink, reach) / 2)
-    covered = Image.fromarray(drawn.astype(np.float32)).resize(shape[::-1], Image.Resampling.BOX)
-    mask = np.asarray(covered) >= 0.5
+    down, across = map(_overlaps, drawn.shape, shape)
+    mask = down @ drawn.astype(np.float32) @ across.T > 0.499
     if not mask.any():
         raise InputError(f"{path} is empty: nothing in it covers half a pixel of the scan.")
     return mask
+
+
+def _overlaps(old: int, new: int) -> np.ndarray:
+    """``[new, old]``: the share of each new pixel that each old one covers."""
+    edges = np.arange(old + 1) * new / old - np.arange(new)[:, None]
+    return np.diff(edges.clip(0, 1)).astype(np.float32)
 
 
 def _ink(path: Path) -> np.ndarray:

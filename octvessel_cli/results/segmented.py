@@ -15,13 +15,14 @@ from octvessel_cli.results.arrays import write_arrays
 from octvessel_cli.results.owned import OwnedFolder
 from octvessel_cli.results.pictures import enface_grey, mask_picture
 from octvessel_cli.vessels.model import VesselMap
-from octvessel_cli.vessels.models import VesselModel
-from octvessel_cli.vessels.shadows import has_bright_vessels, holds_vessels
+from octvessel_cli.vessels.models import VesselModel, default_model
+from octvessel_cli.vessels.plausible import holds_vessels
 from octvessel_cli.wording import RESEARCH_ONLY
 
 FOLDER = OwnedFolder("segment", layout.DOCUMENT)
 
 _MOST_VESSEL_SHARE = 0.45
+_SURE = 0.8
 _SIDE = 600
 
 
@@ -34,6 +35,15 @@ class Segmented:
     vessels: VesselMap
     quality: Quality
     seconds: float
+
+
+def has_bright_vessels(picture: np.ndarray, spacing_um: tuple[float, float]) -> bool:
+    """Whether the default model finds far more in the negative. It would trace the gaps between them."""
+    method = default_model().method
+    dark, bright = (
+        method.mask(method.from_pictures([sign * picture], spacing_um), spacing_um, _SURE) for sign in (1, -1)
+    )
+    return holds_vessels(bright, spacing_um) and bool(bright.sum() > 2 * dark.sum())
 
 
 def segment_pictures(
@@ -83,7 +93,7 @@ def write_segmented(found: Segmented, out: Path, *, overwrite: bool = False) -> 
             "height_mm": height_mm,
         },
         "quality": {"status": quality.status, "findings": [asdict(finding) for finding in quality.findings]},
-        "measurements": {} if quality.status is Status.FAIL else {"vessel_density": float(mask.mean())},
+        "measurements": {} if quality.status is Status.FAIL else {"vessel_share": float(mask.mean())},
     }
     with FOLDER.writing(out, document, overwrite=overwrite) as folder:
         write_arrays({"probability": found.vessels.probability, "mask": mask}, folder / layout.ARRAYS)

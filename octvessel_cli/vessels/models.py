@@ -20,7 +20,7 @@ from octvessel_cli.vessels.default import DefaultMethod
 from octvessel_cli.vessels.hu import HuMethod
 from octvessel_cli.vessels.islam import IslamMethod
 from octvessel_cli.vessels.niemeijer import NiemeijerMethod
-from octvessel_cli.vessels.shadows import holds_vessels
+from octvessel_cli.vessels.plausible import holds_vessels
 
 
 class Method(Protocol):

@@ -43,7 +43,7 @@ def notes(experiment: Experiment) -> list[str]:
             lines.append(
                 f"The patches of {contender.name} slid by {experiment.stride} pixels, and not by one."
             )
-    return [*lines, "A cell is the mean over patients, with its 95% interval."]
+    return [*lines, "A cell is the mean over patients, ± half the width of its 95% interval."]
 
 
 def as_text(experiment: Experiment, results: list[Scored]) -> str:

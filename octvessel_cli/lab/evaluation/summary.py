@@ -30,6 +30,8 @@ class Estimate:
     low: float | None
     high: float | None
     patients: int
+    margin: float | None = None
+    """Half the interval's width, before it was cut."""
 
 
 def contenders(results: Iterable[Scored]) -> list[str]:
@@ -52,7 +54,7 @@ def estimate(values: Iterable[float], limits: tuple[float, float] = (-math.inf, 
         return Estimate(float(sample[0]) if len(sample) else None, None, None, len(sample))
     mean = float(sample.mean())
     half = float(stats.t.ppf(0.975, len(sample) - 1) * sample.std(ddof=1) / math.sqrt(len(sample)))
-    return Estimate(mean, max(mean - half, limits[0]), min(mean + half, limits[1]), len(sample))
+    return Estimate(mean, max(mean - half, limits[0]), min(mean + half, limits[1]), len(sample), half)
 
 
 def summarise(results: Iterable[Scored], contender: str, measure: str) -> Estimate:

@@ -34,7 +34,7 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 def spelled(found: Estimate, style: str = ".3f") -> str:
     if found.mean is None:
         return "–"
-    interval = "" if found.low is None else f" ({found.low:{style}} to {found.high:{style}})"
+    interval = "" if found.margin is None else f" ± {found.margin:{style.lstrip('+')}}"
     return f"{found.mean:{style}}{interval}"
 
 

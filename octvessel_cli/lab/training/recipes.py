@@ -189,4 +189,4 @@ def _choose_samples(recipe: Recipe, progress: Progress | None) -> tuple[Arrays, 
         arrays = {name: np.concatenate([recipe.start[0][name], new]) for name, new in arrays.items()}
     if not arrays["labels"].any():
         raise UsageError("The tracings hold too few vessels to learn from.")
-    return arrays, {"k": 31, "threshold": 0.4}
+    return arrays, {"k": 31, "threshold": 0.3}

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from octvessel_cli.errors import InputError, UsageError
+from octvessel_cli.readers import pictures
+from octvessel_cli.readers.pictures import picture_spacing_um, read_pictures
+from tests.traced import save, traced_picture
+
+GREY = traced_picture()[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels", "scale"),
+    [
+        ("8.png", GREY, 1),
+        ("16.png", GREY.astype(np.uint16) * 257, 257),
+        ("16.TIF", GREY.astype(np.uint16) * 16, 16),
+        ("float.tiff", GREY.astype(np.float32) / 255, 1 / 255),
+        ("rgb.png", np.dstack([GREY] * 3), 1),
+        ("rgba.tif", np.dstack([GREY] * 3 + [np.full_like(GREY, 255)]), 1),
+    ],
+)
+def test_every_kind_of_file_gives_the_same_picture(tmp_path, name, pixels, scale):
+    (picture,) = read_pictures([save(tmp_path / name, pixels)])
+    np.testing.assert_allclose(picture / scale, GREY, atol=0.01)
+
+
+def test_a_jpeg_is_turned_as_a_viewer_turns_it(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    (picture,) = read_pictures([save(tmp_path / "a.jpg", np.rot90(GREY), exif=exif, quality=98)])
+    assert np.abs(picture - GREY).mean() < 2
+
+
+def test_bad_files_are_refused_by_cause(tmp_path, monkeypatch):
+    whole = save(tmp_path / "whole.png", GREY)
+    (tmp_path / "cut.png").write_bytes(whole.read_bytes()[:900])
+    save(tmp_path / "stack.tif", GREY, save_all=True, append_images=[Image.fromarray(GREY)])
+    save(tmp_path / "turned.png", GREY.T)
+    causes = {"cut.png": "damaged", "stack.tif": "several", "turned.png": "one size", "none.png": "No such"}
+    for name, cause in causes.items():
+        with pytest.raises(InputError, match=cause):
+            read_pictures([whole, tmp_path / name])
+    monkeypatch.setattr(pictures, "MAX_PIXELS", GREY.size - 1)
+    with pytest.raises(InputError, match="limit"):
+        read_pictures([whole])
+
+
+def test_pixels_are_square_unless_a_height_is_given():
+    assert picture_spacing_um((100, 400), 6) == (15, 15)
+    assert picture_spacing_um((100, 400), 6, 4.5) == (45, 15)
+    for width in (6000, 0, float("nan")):
+        with pytest.raises(UsageError, match="millimetres"):
+            picture_spacing_um((100, 400), width)

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from octvessel_cli.errors import InputError
+from octvessel_cli.readers.tracings import read_tracing
+from tests.traced import SHAPE, save, traced_picture
+
+PICTURE, MASK = traced_picture()
+LEFT = (np.arange(SHAPE[1]) < 30)[:, None]
+
+
+def painted(ink, ground):
+    return np.where(MASK[..., None], ink, ground).astype(np.uint8)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize(
+    "pixels",
+    [
+        MASK,
+        MASK.astype(np.uint8),
+        MASK.astype(np.uint16) * 65535,
+        ~MASK,
+        painted((0, 0, 90), (0, 0, 0)),
+        painted(np.where(LEFT, (255, 0, 0), (0, 0, 200)), (0, 0, 0)),
+        painted((255, 255, 0), (255, 255, 255)),
+        painted((0, 0, 0, 255), (0, 0, 0, 0)),
+        painted((0, 200, 0, 100), (255, 255, 255, 0)),
+        painted((0, 200, 0, 255), (0, 0, 0, 255)),
+    ],
+)
+def test_any_colour_on_any_plain_ground(tmp_path, pixels, suffix):
+    np.testing.assert_array_equal(read_tracing(save(tmp_path / f"a{suffix}", pixels), SHAPE, (30, 30)), MASK)
+
+
+@pytest.mark.parametrize("factor", [1.5, 2.37, 4, 10.24])
+@pytest.mark.parametrize("smoothing", [Image.Resampling.NEAREST, Image.Resampling.BICUBIC])
+def test_enlarged_by_any_factor(tmp_path, factor, smoothing):
+    size = round(SHAPE[1] * factor), round(SHAPE[0] * factor)
+    Image.fromarray(painted((200, 0, 0), (0, 0, 0))).resize(size, smoothing).save(tmp_path / "a.png")
+    assert (read_tracing(tmp_path / "a.png", SHAPE, (30, 30)) != MASK).sum() <= 0.02 * MASK.sum()
+
+
+def test_drawn_in_the_true_proportions_of_an_uneven_grid(tmp_path):
+    path = save(tmp_path / "a.png", MASK.repeat(3, axis=0))
+    np.testing.assert_array_equal(read_tracing(path, SHAPE, (45, 15)), MASK)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "cause"),
+    [
+        (MASK.T, "proportions"),
+        (MASK[::2, ::2], "or larger"),
+        (MASK & False, "empty"),
+        (MASK | True, "empty"),
+        (np.zeros((*SHAPE, 4), np.uint8), "empty"),
+        (painted((255, 0, 0), PICTURE[..., None]), "no plain background"),
+        (np.indices(SHAPE)[1] < 36, "no plain background"),
+    ],
+)
+def test_what_is_unclear_is_refused(tmp_path, pixels, cause):
+    with pytest.raises(InputError, match=cause):
+        read_tracing(save(tmp_path / "a.png", pixels), SHAPE, (30, 30))
