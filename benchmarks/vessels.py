@@ -31,6 +31,7 @@ SECTIONS = ("macula", "enface", "dome", "simulated", "noise", "compare_real", "c
 SEVERITIES = (0, 0.25, 0.5, 0.75, 1)
 SIGNALS = {"good": 0.0, "weak": 0.35}
 COUNT, STRIDE = 3, 7
+COMPARED = 2  # of the eyes for each severity and signal, to save time
 CENTRE_UM, OUTSIDE_DISC_UM, RIM_UM = 1500, 1200, 150
 OURS = "default"
 TITLES = TITLES | {"central_dice": "Dice within 1.5 mm", "false_on_rim": "False on the rim"}
@@ -83,15 +84,15 @@ class Benchmark:
     def simulated_scores(self) -> dict[str, list[Scores]]:
         """Each cube is made and analysed once, for all contenders."""
         forest = Forest.from_folder(self.data / "training", held_out=True)
-        entered = self.contenders if "compare_simulated" in self.sections else {OURS: (self.ours, None)}
         plan = list(product(range(self.count), SIGNALS.values(), SEVERITIES))
         found = defaultdict(list)
-        for number, (_, loss, severity) in enumerate(plan):
+        for number, (repeat, loss, severity) in enumerate(plan):
             print(f"cube {number + 1} of {len(plan)}", end="\r", file=sys.stderr)
             case, from_disc_um = cases.simulated_disc(number, severity, loss, forest)
             central, clear = from_disc_um < CENTRE_UM, ~ndimage.binary_dilation(case.truth, iterations=2)
             rim = around_opening(case.opening, case.spacing_um, RIM_UM) & clear
-            for name, (method, slabs) in entered.items():
+            compared = "compare_simulated" in self.sections and repeat < COMPARED
+            for name, (method, slabs) in (self.contenders if compared else {OURS: (self.ours, None)}).items():
                 own = answer(method, case, slabs)
                 found[name].append(
                     score(own.probability, own.mask, case.truth, case.spacing_um, opening=case.opening)
@@ -175,11 +176,12 @@ class Benchmark:
 
     def compare_simulated(self) -> str:
         keys = ("auc", "dice", "central_dice", "auc_around", "auc_outside", "false_on_rim")
+        count = len(self.simulated_scores["hu"])
         rows = [
-            [name, *(spelled(estimate([own[key] for own in eyes])) for key in keys)]
+            [name, *(spelled(estimate([own[key] for own in eyes[:count]])) for key in keys)]
             for name, eyes in self.simulated_scores.items()
         ]
-        header = [f"{len(self.simulated_scores[OURS])} simulated discs", *(TITLES[key] for key in keys)]
+        header = [f"{count} simulated discs", *(TITLES[key] for key in keys)]
         return f"{markdown_table(header, rows)}\n\nIslam's patches slid by {self.stride} pixels."
 
     def run(self) -> Iterator[tuple[str, str]]:

@@ -112,5 +112,5 @@ def _write_export(folder: Path, patient: str, scan: Scan) -> str:
     profile = load_profile(DICOM_PROFILES / "devices" / "cirrus-img.toml")
     flips = (profile.reverse_bscans, profile.reverse_depth, profile.reverse_ascans)
     name = f"{patient}_Optic Disc Cube 200x200_{EYE_ABBREVIATIONS[scan.eye]}_sn1_cube_z.img"
-    (folder / name).write_bytes(np.flip(scan.voxels, np.flatnonzero(flips).tolist()).tobytes())
+    (folder / name).write_bytes(np.flip(scan.voxels, tuple(np.flatnonzero(flips))).tobytes())
     return name

@@ -87,7 +87,7 @@ class Experiment:
         fewest = min(tested, key=lambda case: len(case.pictures))
         if len(fewest.pictures) < max(self.slabs, default=0):
             raise UsageError(f"--slabs asks for more pictures than {fewest.name} comes with.")
-        results = []
+        results: list[Scored] = []
         for contender in self.contenders:
             for number, fold in enumerate(self.folds, start=1):
                 method = contender.method

@@ -124,7 +124,8 @@ def fit(
         with torch.autocast("cuda", torch.bfloat16, enabled=on_cuda and torch.cuda.is_bf16_supported()):
             loss = loss_at(step, rng)
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
+        if not torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
+            raise UsageError(f"The training diverged at step {step + 1}. Start again with a lower --rate.")
         optimiser.step()
         if run.checkpoint and ((step + 1) % run.checkpoint_every == 0 or step + 1 == run.steps):
             _save(run.checkpoint, run, step + 1, network, optimiser)
