@@ -19,6 +19,7 @@ _REACH = 32  # samples to either side
 _ALONG_UM = 180.0  # profiles are averaged this far each way
 _FORK_UM = 60.0  # this near to a branch point, a profile cuts two vessels
 _BESIDE_UM = (32.0, 104.0)  # where the background is read, beyond the mask's edge
+_TAPERING = 0.8
 _CLEARANCE = 3  # samples kept clear of another vessel
 _LEAST_SIGNIFICANCE = 3.0
 
@@ -32,6 +33,8 @@ class Widths:
     mask_um: np.ndarray
     contrast: np.ndarray
     """The shadow's depth in grey levels, over about 150 µm of the vessel."""
+    tapering: np.ndarray
+    """True where the mask is narrower than it is nearby, as in the rounded end of a vessel."""
 
 
 class Profiler:
@@ -52,7 +55,8 @@ class Profiler:
         first, stop = clear * (not free_ends[0]), len(line_um) - clear * (not free_ends[1])
         if stop <= first:
             first, stop = len(line_um) // 2, len(line_um) // 2 + 1
-        return Widths(*_widths(profiles, edges, first, stop, self._noise))
+        shadow_um, mask_um, contrast = _widths(profiles, edges, first, stop, self._noise)
+        return Widths(shadow_um, mask_um, contrast, edges.sum(axis=1) < _TAPERING * mask_um)
 
 
 def _noise(image: np.ndarray, mask: np.ndarray, pixel_um: tuple[float, float]) -> float:
@@ -163,6 +167,10 @@ def _widths(
     count, reach = len(profiles), round(_ALONG_UM / STEP_UM)
     shadow_um, mask_um, contrast = np.empty(count), np.empty(count), np.empty(count)
     mean = np.empty((2, _REACH), np.float32)
+    _mean_profile(profiles, first, stop, mean)
+    overall, depth = _shadow(mean, edges[first:stop].mean())
+    if not depth > _LEAST_SIGNIFICANCE * noise / np.sqrt(stop - first):
+        overall = np.nan
     for i in range(count):
         low = max(min(i - reach, stop - 2 * reach - 1), first)
         high = min(low + 2 * reach + 1, stop)
@@ -170,7 +178,8 @@ def _widths(
         _mean_profile(profiles, low, high, mean)
         width, depth = _shadow(mean, edge_um)
         clear = depth > _LEAST_SIGNIFICANCE * noise / np.sqrt(high - low)
-        shadow_um[i], mask_um[i] = width if clear else np.nan, 2 * edge_um
+        faint = overall if depth > 0 else np.nan
+        shadow_um[i], mask_um[i] = width if clear and not np.isnan(width) else faint, 2 * edge_um
         _mean_profile(profiles, max(i - 2, 0), min(i + 3, count), mean)
         contrast[i] = _shadow(mean, edge_um)[1]
     return shadow_um, mask_um, contrast

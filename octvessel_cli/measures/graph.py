@@ -1,6 +1,7 @@
 """A vessel mask as a graph: smooth centre lines that run between branch points and free ends."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -15,7 +16,10 @@ _GRID_UM = 20.0
 _INSIDE = 0.42  # under a half, so that pixels which touch only at a corner stay joined
 _HOLE_UM2 = 4000.0
 _SPUR_UM = 130.0
-_SMOOTHING_UM = 45.0
+_SMOOTHING_UM = 80.0
+_STIFFNESS = 1.0  # keeps a parabola from following the few cells at a line's end
+_KINK_UM, _KINK_COSINE = 140.0, 0.0
+_HAIRPIN = 1.6  # arc over chord
 _ONE_BRANCH_POINT_UM = 90.0  # thinning splits a crossing into two forks
 
 
@@ -51,10 +55,16 @@ def find_graph(mask: np.ndarray, pixel_um: tuple[float, float]) -> Graph:
     def to_um(cells: np.ndarray) -> np.ndarray:
         return (cells - 0.5) * size_um / shape - np.divide(pixel_um, 2)
 
-    long = [index for index, path in enumerate(paths) if len(path) > 3]
+    lines, free_ends = [], []
+    for path, (first, last) in zip(paths, free, strict=True):
+        hairpin = len(path) > _HAIRPIN * np.abs(path[-1] - path[0]).max()
+        cuts = [0, *(_kinks(path) if hairpin else ()), len(path) - 1]
+        for start, stop in pairwise(cuts):
+            if stop - start > 2:
+                lines.append(_smooth(to_um(path[start : stop + 1]), _SMOOTHING_UM))
+                free_ends.append((first and start == 0, last and stop == cuts[-1]))
     forks = np.array([path[[0, -1]] for path in paths]).reshape(-1, 2, 2)[~free]
-    lines = tuple(_smooth(to_um(paths[index]), _SMOOTHING_UM) for index in long)
-    return Graph(lines, free[long], _merged(to_um(forks), _ONE_BRANCH_POINT_UM))
+    return Graph(tuple(lines), np.array(free_ends, bool), _merged(to_um(forks), _ONE_BRANCH_POINT_UM))
 
 
 def _resampling(old: int, new: int) -> np.ndarray:
@@ -95,7 +105,7 @@ def _trace(skeleton: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     for r, c in where:
         for dr, dc in steps:
             degree[r, c] += skeleton[r + dr, c + dc]
-    cells, stops = np.empty((3 * len(where), 2), np.int64), np.empty(len(where), np.int64)
+    cells, stops = np.empty((4 * len(where), 2), np.int64), np.empty(len(where), np.int64)
     todo, count, paths = degree == 2, 0, 0
     for rings in (False, True):  # a closed ring has no end to start from, so those come last
         for r, c in where:
@@ -103,7 +113,7 @@ def _trace(skeleton: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
                 continue
             todo[r, c] = False
             for dr, dc in steps:
-                if todo[r + dr, c + dc]:
+                if todo[r + dr, c + dc] or (degree[r, c] == 1 and degree[r + dr, c + dc] > 2):
                     count = _walk(skeleton, todo, (r, c), (r + dr, c + dc), cells, count)
                     stops[paths] = count
                     paths += 1
@@ -135,27 +145,48 @@ def _walk(
 
 @kernel
 def _smooth(points: np.ndarray, sigma_um: float) -> np.ndarray:
-    """A local straight-line fit at even steps. Unlike a blur, it leaves the ends of a line in place."""
+    """Local parabolas, at even steps. Unlike a blur, they keep a line's ends and its bends in place."""
     along = np.zeros(len(points))
     for k in range(1, len(points)):
         along[k] = along[k - 1] + np.hypot(points[k, 0] - points[k - 1, 0], points[k, 1] - points[k - 1, 1])
     places = np.linspace(0, along[-1], max(round(along[-1] / STEP_UM), 2) + 1)
-    out = np.empty((len(places), 2))
+    out, moments, sums = np.empty((len(places), 2)), np.empty(5), np.empty((3, 2))
     for i, place in enumerate(places):
-        first, stop = (
-            np.searchsorted(along, place - 3 * sigma_um),
-            np.searchsorted(along, place + 3 * sigma_um),
-        )
-        w = ws = wss = wy = wsy = wx = wsx = 0.0
-        for k in range(first, stop):
-            s = along[k] - place
-            weight = np.exp(-0.5 * (s / sigma_um) ** 2)
-            w, ws, wss = w + weight, ws + weight * s, wss + weight * s * s
-            wy, wsy = wy + weight * points[k, 0], wsy + weight * s * points[k, 0]
-            wx, wsx = wx + weight * points[k, 1], wsx + weight * s * points[k, 1]
-        scale = w * wss - ws * ws
-        out[i] = (wss * wy - ws * wsy) / scale, (wss * wx - ws * wsx) / scale
+        moments[:], sums[:] = 0, 0
+        for k in range(np.searchsorted(along, place - 3 * sigma_um), len(points)):
+            s = (along[k] - place) / sigma_um
+            if s > 3:
+                break
+            weight = np.exp(-0.5 * s * s)
+            for power in range(5):
+                moments[power] += weight
+                if power < 3:
+                    sums[power, 0] += weight * points[k, 0]
+                    sums[power, 1] += weight * points[k, 1]
+                weight *= s
+        m0, m1, m2, m3, m4 = moments
+        m4 += _STIFFNESS
+        a, b, c = m2 * m4 - m3 * m3, m2 * m3 - m1 * m4, m1 * m3 - m2 * m2  # Cramer's rule
+        for axis in range(2):
+            out[i, axis] = (a * sums[0, axis] + b * sums[1, axis] + c * sums[2, axis]) / (
+                a * m0 + b * m1 + c * m2
+            )
     return out
+
+
+@kernel
+def _kinks(path: np.ndarray) -> np.ndarray:
+    """The sharp corners of a path. In one that doubles back, two vessels meet tip to tip."""
+    reach = round(_KINK_UM / _GRID_UM)
+    cosines = np.ones(len(path))
+    for k in range(reach, len(path) - reach):
+        ay, ax = path[k, 0] - path[k - reach, 0], path[k, 1] - path[k - reach, 1]
+        by, bx = path[k + reach, 0] - path[k, 0], path[k + reach, 1] - path[k, 1]
+        cosines[k] = (ay * by + ax * bx) / (np.hypot(ay, ax) * np.hypot(by, bx))
+    sharpest = np.zeros(len(path), np.bool_)
+    for k in range(reach, len(path) - reach):
+        sharpest[k] = cosines[k] < _KINK_COSINE and cosines[k - reach : k + reach].argmin() == reach
+    return np.flatnonzero(sharpest)
 
 
 @kernel

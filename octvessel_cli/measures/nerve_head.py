@@ -25,7 +25,7 @@ def measure_nerve_head(sheet: Sheet) -> None:
 
     def thickness(key: str, bottom: np.ndarray) -> None:
         voxels = ndimage.map_coordinates(
-            bottom - surfaces.ilm, (points / retina.pixel_um).T, order=1, mode="nearest"
+            bottom - surfaces.ilm, (points / retina.pixel_um).T, order=0, mode="nearest"
         )
         sheet.put(key, lambda part: voxels[places.part(part)].mean() * retina.spacing.depth_um, circle)
 

@@ -15,10 +15,11 @@ from octvessel_cli.vessels.model import VesselMap
 _SIGNAL = (3.5, 0.8)
 _BLANK_SHARE = (0.0, 0.5)
 _OUTSIDE_SHARE = (0.02, 0.6)
-_FITTED_SHARE = (0.5, 0.92)
+_FITTED_SHARE = (0.45, 0.92)
 _THINNEST_UM = (165.0, 110.0)
 _THICKEST_UM = (520.0, 800.0)
-_DOUBT = 0.33
+_DOUBT = 0.24
+_EVENNESS = 0.42
 _LEAST_VESSEL_SHARE = (0.03, 0.003)
 _OPENING_RADIUS_UM = (400.0, 1500.0)
 _OFF_CENTRE_UM = 1000.0
@@ -30,13 +31,13 @@ def check_quality(scan: Scan, retina: Retina, enface: EnFace, vessels: VesselMap
     signal = signs.signal(scan, retina, enface)
     if signal < _SIGNAL[1] or retina.surfaces.fitted["bm"].mean() > _FITTED_SHARE[1]:
         message = (
-            "No retina was found. Check that this is a retinal OCT raster, the right way up and of the size "
-            "given, or scan the eye again."
+            "No retina was found. Check that this is a retinal OCT raster of the size given, with the retina "
+            "upright and inside the window, or scan the eye again."
         )
         return Quality((Finding("no_retina", Status.FAIL, message),))
     findings = [
         *_plausibility(scan, retina, enface),
-        *_acquisition(retina, enface, signal),
+        *_acquisition(scan, retina, enface, signal),
         *_vessels(retina, vessels),
         *_disc(retina),
     ]
@@ -61,9 +62,12 @@ def _plausibility(scan: Scan, retina: Retina, enface: EnFace) -> Iterator[Findin
         )
 
 
-def _acquisition(retina: Retina, enface: EnFace, signal: float) -> Iterator[Finding]:
+def _acquisition(scan: Scan, retina: Retina, enface: EnFace, signal: float) -> Iterator[Finding]:
     if signal < _SIGNAL[0]:
         yield Finding("weak_signal", Status.REVIEW, "The signal is weak, so small vessels may be missed.")
+    elif signs.evenness(scan, retina, enface) < _EVENNESS:
+        message = "The signal is weak in part of the scan, so vessels may be missed there."
+        yield Finding("weak_signal", Status.REVIEW, message)
     if blank := int(retina.blank.sum()):
         yield Finding(
             "blink",

@@ -5,10 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from octvessel_cli.measures.calibre import Profiler
+from octvessel_cli.measures.calibre import Profiler, Widths
 from octvessel_cli.measures.graph import find_graph
 
 SHORTEST_WINDING_UM = 200.0
+_EDGE_UM = 120.0
+_MOST_TRIMMED = 10  # points
 _MOST_WINDING = 4.0  # beyond this a line is a loop, whose chord means nothing
 
 
@@ -25,6 +27,8 @@ class Segment:
     contrast: np.ndarray
     """The shadow's depth in grey levels."""
     free_ends: tuple[bool, bool]
+    sure: np.ndarray
+    """False where the line's course is not the vessel's: at the scan's edge, and past the vessel's end."""
 
     @cached_property
     def lengths_um(self) -> np.ndarray:
@@ -42,7 +46,7 @@ class Segment:
 
     @cached_property
     def tortuosity(self) -> float | None:
-        return arc_over_chord(self.points_um)
+        return arc_over_chord(self.points_um[self.sure]) if self.sure.any() else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +60,21 @@ def arc_over_chord(points_um: np.ndarray) -> float | None:
     arc = float(np.hypot(*(points_um[1:] - points_um[:-1]).T).sum())
     chord = float(np.hypot(*(points_um[-1] - points_um[0])))
     return max(arc / chord, 1.0) if SHORTEST_WINDING_UM <= arc <= _MOST_WINDING * chord else None
+
+
+def _sure(line: np.ndarray, free: tuple[bool, bool], widths: Widths, size_um: np.ndarray) -> np.ndarray:
+    """Thinning hooks a line into the corners of its end, and a mask may run on where its vessel has ended."""
+    contrast = widths.contrast
+    known = np.sort(contrast[np.isfinite(contrast)])
+    faint = contrast < (known[len(known) // 2] / 2 if known.size else -np.inf)
+    at_edge = np.minimum(line, size_um - line).min(axis=1) < _EDGE_UM
+    sure = np.ones(len(line), bool)
+    for step, is_free in zip((1, -1), free, strict=True):
+        if is_free:
+            sure[::step][
+                : np.append((faint | at_edge | widths.tapering)[::step][:_MOST_TRIMMED], False).argmin()
+            ] = False
+    return sure
 
 
 def find_segments(
@@ -78,5 +97,6 @@ def find_segments(
         shadowed = np.isfinite(widths.shadow_um)
         widths_um = np.where(shadowed, widths.shadow_um, widths.mask_um)
         ends = bool(free[0]), bool(free[1])
-        segments.append(Segment(offset + sign * line, widths_um, shadowed, widths.contrast, ends))
+        sure = _sure(line, ends, widths, (np.array(mask.shape) - 1) * pixel_um)
+        segments.append(Segment(offset + sign * line, widths_um, shadowed, widths.contrast, ends, sure))
     return Vessels(tuple(segments), offset + sign * graph.branch_points)

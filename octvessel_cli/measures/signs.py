@@ -41,6 +41,19 @@ def signal(scan: Scan, retina: Retina, enface: EnFace) -> float:
     return _median(enface.total[rows, columns] - vitreous) / max(grain, 0.2)
 
 
+def evenness(scan: Scan, retina: Retina, enface: EnFace) -> float:
+    """The signal in the dimmest tenth of the scan, as a share of that in its brighter parts.
+
+    Swelling dims the RPE and not the surface, and thin nerve fibres the reverse, so the brighter one counts.
+    """
+    rows, columns = _sample(retina)
+    ilm, step = retina.surfaces.ilm[rows, columns], scan.spacing.depth_um
+    vitreous = _median(_slab(scan, rows, columns, ilm - 90 / step))
+    brightness = np.fmax(_slab(scan, rows, columns, ilm + 10 / step), enface.rpe[rows, columns]) - vitreous
+    dim, bright = np.percentile(brightness, (10, 75))
+    return float(dim / max(bright, 1))
+
+
 def uprightness(scan: Scan, retina: Retina, enface: EnFace) -> float:
     """The choroid's brightness less the vitreous', as a share of the retina's. Negative upside down."""
     rows, columns = _sample(retina)
@@ -66,21 +79,32 @@ def doubt(vessels: VesselMap) -> float:
 def saccades(retina: Retina, enface: EnFace) -> np.ndarray:
     """The B-scans that lie shifted sideways against the one before.
 
-    Vessels run every way, so two B-scans match best unshifted unless the eye has moved between them.
+    Such a pair matches best when shifted, and unlike the pairs around it. A slanting vessel shifts them all.
     """
-    step_um = retina.spacing.ascan_um
-    lines = ndimage.uniform_filter1d(enface.rpe, max(round(45 / step_um), 1), axis=1)
-    lines = lines - ndimage.uniform_filter1d(lines, max(round(330 / step_um), 3), axis=1)
-    lines = lines * retina.seen
-    lines /= np.maximum(np.linalg.norm(lines, axis=1, keepdims=True), 1e-6)
-    size = 2 * lines.shape[1]
-    spectra = np.fft.rfft(lines, size)
-    match = np.fft.irfft(spectra[1:] * spectra[:-1].conj(), size)
-    shift_um = np.abs(np.fft.fftfreq(size, 1 / size)) * step_um
-    still = match[:, shift_um <= max(step_um, retina.spacing.bscan_um, 30) * 1.01].max(axis=1)
-    moved = match[:, shift_um <= _LONGEST_JUMP_UM].max(axis=1)
-    usual = ndimage.median_filter(still, 9, mode="mirror")
-    return (
-        np.flatnonzero((moved > np.maximum(still + 0.2, 0.4)) & (still < 0.5 * usual) & (moved > 0.6 * usual))
-        + 1
+    step_um, columns = retina.spacing.ascan_um, retina.seen.shape[1]
+    size = columns + round(_LONGEST_JUMP_UM / step_um) + 1
+    spectra = np.fft.rfft(
+        [_detail(image, retina) for image in (enface.rpe, enface.inner, enface.total)], size
     )
+    match = np.fft.irfft((spectra[:, 1:] * spectra[:, :-1].conj()).mean(axis=0), size)
+    shift_um = np.abs(np.fft.fftfreq(size, 1 / size)) * step_um
+    match, shift_um = match[:, shift_um <= _LONGEST_JUMP_UM], shift_um[shift_um <= _LONGEST_JUMP_UM]
+    still = shift_um <= 1.2 * max(*retina.spacing.enface_um, 30)
+    if still.all():
+        return np.empty(0, int)
+    unusual = match - ndimage.median_filter(match, (7, 1), mode="mirror")
+    better = match[:, ~still].max(axis=1) - match[:, still].max(axis=1)
+    odd = unusual[:, ~still].max(axis=1) - unusual[:, still].mean(axis=1)
+    chance = 1 / np.sqrt(columns * min(step_um / 30, 1))  # of a correlation between unrelated B-scans
+    shown = ~retina.blank[1:] & ~retina.blank[:-1]
+    return np.flatnonzero(shown & (better > 2 * chance) & (odd > 6 * chance)) + 1
+
+
+def _detail(image: np.ndarray, retina: Retina) -> np.ndarray:
+    """What is the size of a vessel along each B-scan, with extremes cut off and each row of length 1."""
+    step_um = retina.spacing.ascan_um
+    lines = ndimage.uniform_filter1d(image, max(round(60 / step_um), 1), axis=1)
+    lines = (lines - ndimage.uniform_filter1d(lines, max(round(390 / step_um), 3), axis=1)) * retina.seen
+    limit = 3.7 * _median(np.abs(lines[_sample(retina)]))
+    lines = lines.clip(-limit, limit)
+    return lines / np.maximum(np.linalg.norm(lines, axis=1, keepdims=True), 1e-6)

@@ -25,6 +25,7 @@ class Points:
     widths_um: np.ndarray
     shadowed: np.ndarray
     contrast: np.ndarray
+    sure: np.ndarray
 
     @classmethod
     def of(cls, vessels: Vessels, retina: Retina) -> "Points":
@@ -34,7 +35,7 @@ class Points:
         positions = joined("points_um", 2)
         counts = [len(segment.points_um) for segment in vessels.segments]
         numbers = np.repeat(np.arange(len(counts)), counts)
-        along = map(joined, ("lengths_um", "widths_um", "shadowed", "contrast"))
+        along = map(joined, ("lengths_um", "widths_um", "shadowed", "contrast", "sure"))
         return cls(positions, retina.locate(positions), numbers, *along)
 
     def mean(self, values: np.ndarray, chosen: np.ndarray) -> Value:
@@ -54,7 +55,7 @@ def measure_tree(sheet: Sheet, mask: np.ndarray, vessels: Vessels, points: Point
     )
 
     zone = Band("zone", retina, retina.radius_um, ZONE_RADIUS_UM)
-    winding = _tortuosities(points, zone.holds(places, None))
+    winding = _tortuosities(points, zone.holds(places, None) & (points.sure > 0))
     forks = retina.locate(vessels.branch_points_um)
     sheet.put("zone_coverage", zone.coverage)
     sheet.put("tortuosity", lambda part: points.mean(winding, zone.holds(places, part) & (winding > 0)), zone)

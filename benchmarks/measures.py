@@ -1,0 +1,167 @@
+"""The measurements against known shapes, between repeat scans, and in a mirror. All go through `analyse`."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import octvessel_cli
+from octvessel_cli.analysis import Analysis
+from octvessel_cli.lab.simulation.cubes import Acquisition, simulate
+from octvessel_cli.lab.simulation.render import Device
+from octvessel_cli.lab.simulation.trees import Tree
+from octvessel_cli.measures.definitions import HEADLINES
+from octvessel_cli.scan import Eye, Scan
+
+Row = tuple[str, list[float], str, float]
+"""What is measured, its errors, their format, and the target."""
+
+FIRST_SEED = 7000
+WIDTHS_UM = np.array([60, 200, 90, 160, 120])
+ANGLES_DEGREES = (0, 7, 20, 33, 45, 62, 80, 90, 104, 135, 150, 172)
+ARCS = ((2400, 60, 70), (1500, 90, 100), (1200, 120, 140), (1500, 150, 80), (900, 100, 60), (1400, 180, 120))
+"""Radius in µm, degrees, and width in µm."""
+SEVERITIES = (0, 0, 0, 0, 0.15, 0.3, 0.5, 0.8)
+REPEAT_TARGETS = dict(zip(HEADLINES, (0.01, 0.03, 0.03, 0.01), strict=True))
+APART_UM = 620
+BESIDE_THE_DISC = Acquisition(shape=(124, 200, 132), size_um=(3720, 1560, 3960), centre_um=(-3400, 900))
+DISC = Acquisition(shape=(200, 256, 200))
+
+
+def device(seed: int) -> Device:
+    return Device.random(np.random.default_rng(seed)) if seed % 2 else Device()
+
+
+def levelled(seed: int, acquisition: Acquisition, severity: float = 0, eye: Eye = Eye.RIGHT) -> Acquisition:
+    """With the tilt that an operator would choose, so that a steep eye stays in the window."""
+    probe = simulate(
+        seed, severity=severity, acquisition=replace(acquisition, shape=(12, 16, 12), blink_bscans=0), eye=eye
+    )
+    plane = np.column_stack([probe.x_um.ravel(), probe.y_um.ravel(), np.ones(probe.x_um.size)])
+    slopes = np.linalg.lstsq(plane, probe.surfaces.bm_plane.ravel() * probe.scan.spacing.depth_um)[0]
+    return replace(acquisition, tilt=(-slopes[0], -slopes[1]))
+
+
+def analyse_shape(
+    seed: int, along: np.ndarray, across: np.ndarray, width: np.ndarray, degrees: float
+) -> Analysis:
+    """Vessels of these points, turned about the scan's centre."""
+    place = (along + 1j * across) * np.exp(1j * np.radians(degrees)) + complex(*BESIDE_THE_DISC.centre_um)
+    points = np.stack(np.broadcast_arrays(place.real, place.imag, width / 2), axis=-1).reshape(-1, 3)
+    acquisition = levelled(seed, replace(BESIDE_THE_DISC, device=device(seed)))
+    return octvessel_cli.analyse(simulate(seed, tree=Tree(points), acquisition=acquisition).scan)
+
+
+def straight_vessels() -> Iterator[Row]:
+    """Five side by side at each angle. A segment belongs to the vessel that both its ends lie on."""
+    errors: dict[int, list[float]] = {width: [] for width in sorted(WIDTHS_UM)}
+    winding = []
+    for seed, degrees in enumerate(ANGLES_DEGREES, FIRST_SEED):
+        offsets = (np.arange(len(WIDTHS_UM)) - 2) * APART_UM + seed % 30
+        along = np.arange(-3200, 3200, 10)[:, None]
+        analysis = analyse_shape(seed, along, offsets, WIDTHS_UM, degrees)
+        rows, spacing = analysis.measurements.segments, analysis.scan.spacing
+        ends = np.array(
+            [
+                [[row[f"{end}_{axis}"] for axis in ("bscan", "ascan")] for end in ("start", "end")]
+                for row in rows
+            ]
+        )
+        ends_um = (ends - (np.array(analysis.scan.enface_shape) - 1) / 2) * spacing.enface_um
+        across = ends_um @ [np.cos(np.radians(degrees)), -np.sin(np.radians(degrees))]
+        lengths, calibres = np.array([(row["length_um"], row["calibre_um"]) for row in rows]).T
+        for offset, width in zip(offsets, WIDTHS_UM, strict=True):
+            on = (np.abs(across - offset) < APART_UM / 3).all(axis=1)
+            errors[width].append(
+                np.average(calibres[on], weights=lengths[on]) - width if on.any() else np.inf
+            )
+        winding.append((analysis.measurements.values.get("tortuosity") or np.inf) - 1)
+    for width, found in errors.items():
+        yield f"calibre of a {width} µm vessel, {len(found)} angles", found, "{:+.1f} µm", 10
+    yield "tortuosity of straight vessels, less 1", winding, "{:.4f}", 0.01
+
+
+def arcs() -> Iterator[Row]:
+    errors = []
+    for seed, (radius, degrees, width) in enumerate(ARCS * 2, FIRST_SEED + 100):
+        half = np.radians(degrees) / 2
+        angles = np.linspace(-half, half, int(half * radius / 5))
+        across = radius * (np.cos(angles) - (1 + np.cos(half)) / 2)
+        values = analyse_shape(
+            seed, radius * np.sin(angles), across, np.array(width), seed * 47
+        ).measurements.values
+        errors.append((values.get("tortuosity") or np.inf) / (half / np.sin(half)) - 1)
+    yield f"tortuosity of {len(errors)} arcs of 60° to 180°, against the formula", errors, "{:+.2%}", 0.01
+
+
+def difference(first: Analysis, second: Analysis, key: str) -> float:
+    """As a share of their mean."""
+    one, other = first.measurements.values.get(key), second.measurements.values.get(key)
+    if one == other:
+        return 0.0
+    return np.inf if one is None or other is None else abs(one - other) / ((one + other) / 2)
+
+
+def repeats() -> Iterator[Row]:
+    pairs = []
+    for seed, severity in enumerate(SEVERITIES, FIRST_SEED + 200):
+        rng, first = np.random.default_rng(seed), levelled(seed, replace(DISC, device=device(seed)), severity)
+        shift, turn = tuple(rng.uniform(-200, 200, 2)), rng.choice([-1, 1]) * rng.uniform(2, 6)
+        scans = first, replace(first, seed=1, centre_um=shift, rotation_degrees=turn)
+        pairs.append(
+            [
+                octvessel_cli.analyse(simulate(seed, severity=severity, acquisition=each).scan)
+                for each in scans
+            ]
+        )
+    for key, target in REPEAT_TARGETS.items():
+        errors = [difference(*pair, key) for pair in pairs]
+        yield f"`{key}`, {len(pairs)} simulated eyes scanned twice", errors, "{:.2%}", target
+
+
+def even_and_odd(scan: Scan) -> Iterator[Row]:
+    spacing = replace(scan.spacing, bscan_um=2 * scan.spacing.bscan_um)
+    halves = [
+        octvessel_cli.analyse(Scan(scan.voxels[first::2].copy(), spacing, scan.eye)) for first in (0, 1)
+    ]
+    for key, target in REPEAT_TARGETS.items():
+        yield f"`{key}`, real disc, even against odd B-scans", [difference(*halves, key)], "{:.2%}", target
+
+
+def mirror(name: str, scan: Scan) -> Iterator[Row]:
+    right = octvessel_cli.analyse(replace(scan, eye=Eye.RIGHT))
+    left = octvessel_cli.analyse(Scan(scan.voxels[..., ::-1].copy(), scan.spacing, Eye.LEFT))
+    keys = ("retina_thickness_um", "rnfl_thickness_um", "vessel_density", "calibre_um", "tortuosity")
+    errors = [difference(left, right, f"{key}_{side}") for key in keys for side in ("nasal", "temporal")]
+    yield f"nasal and temporal values, {name} against its mirror image", errors, "{:.2%}", 0.0001
+
+
+def all_rows() -> Iterator[Row]:
+    yield from straight_vessels()
+    yield from arcs()
+    yield from repeats()
+    yield from mirror("a simulated disc", simulate(FIRST_SEED, severity=0.2, acquisition=DISC).scan)
+    if folder := os.environ.get("OCTVESSEL_DATA"):
+        disc = octvessel_cli.read_scan(Path(folder) / "real" / "cubes" / "disc.dcm")
+        yield from mirror("the real disc", disc)
+        yield from even_and_odd(disc)
+    else:
+        print("Set OCTVESSEL_DATA to measure the real disc too.")
+
+
+def show(rows: Iterator[Row]) -> None:
+    print("| Error | Median | Worst | Target | Within it |\n|---|---|---|---|---|")
+    for name, errors, style, target in rows:
+        cells = [
+            style.format(np.median(errors)),
+            style.format(max(errors, key=abs)),
+            style.format(target).lstrip("+"),
+        ]
+        within = sum(abs(error) <= target for error in errors)
+        print(f"| {name} | {' | '.join(cells)} | {within} of {len(errors)} |", flush=True)
+
+
+if __name__ == "__main__":
+    show(all_rows())

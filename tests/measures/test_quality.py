@@ -1,0 +1,119 @@
+"""Each check on the truth about a simulated scan, so that no network has a say."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from octvessel_cli.anatomy.model import Disc
+from octvessel_cli.anatomy.slabs import find_slabs
+from octvessel_cli.measures.quality import check_quality
+from octvessel_cli.measures.regions import Retina
+from octvessel_cli.vessels.model import VesselMap
+from tests.simulated import small_scan
+
+
+def check(truth=None, *, voxels=None, probability=None, disc=None, **changes):
+    """The findings as code and status. `disc` and `changes` alter the disc and the retina."""
+    truth = truth or small_scan()
+    scan = truth.scan if voxels is None else replace(truth.scan, voxels=voxels)
+    centre = np.unravel_index(np.hypot(truth.x_um, truth.y_um).argmin(), truth.mask.shape)
+    found = replace(Disc(truth.opening, truth.opening & False, centre, 800.0, False), **disc or {})
+    retina = Retina(truth.surfaces, found if disc != {} else None, truth.blink, scan.spacing, 330, scan.eye)
+    probability = truth.mask.astype(np.float32) if probability is None else probability
+    enface, vessels = find_slabs(scan, truth.surfaces).enface, VesselMap(probability, probability > 0.5)
+    quality = check_quality(scan, replace(retina, **changes), enface, vessels)
+    return {finding.code: finding.status for finding in quality.findings}
+
+
+def test_a_good_scan_passes_on_any_grey_scale():
+    assert check() == check(voxels=small_scan().scan.voxels.astype(np.uint16) * 200 + 999) == {}
+
+
+def test_swelling_and_an_absent_disc_are_no_failures():
+    assert check(small_scan(severity=0.5), disc={"estimated": True})["opening_estimated"] == "pass"
+    assert "fail" not in check(small_scan(severity=0.9), disc={"estimated": True}).values()
+    assert check(disc={}) == {"no_disc": "review"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "code"),
+    [
+        ({"signal_loss": 0.55}, "weak_signal"),
+        ({"blink_bscans": 10}, "blink"),
+        ({"depth_offset_um": 700}, "outside_window"),
+        ({"centre_um": (1500, 0)}, "disc_off_centre"),
+    ],
+)
+def test_a_fault_of_the_acquisition_is_named(fault, code):
+    assert check(small_scan(**fault))[code] == "review"
+
+
+def test_a_dim_side_is_weak_signal():
+    voxels = small_scan().scan.voxels.copy()
+    voxels[..., :30] = voxels[..., :30] // 5 + 21
+    assert check(voxels=voxels) == {"weak_signal": "review"}
+
+
+def test_a_saccade_is_named():
+    truth = small_scan(shape=(96, 330, 200), size_um=(2880, 1980, 6000), centre_um=(0, 700))
+    assert "saccade" not in check(truth)
+
+    def jumped(array):
+        return np.concatenate([array[:70], np.roll(array[70:], 7, axis=-1)])
+
+    surfaces = replace(
+        truth.surfaces, **{name: jumped(one) for name, one in truth.surfaces.by_name().items()}
+    )
+    assert check(replace(truth, surfaces=surfaces), voxels=jumped(truth.scan.voxels))["saccade"] == "review"
+
+
+def test_noise_is_no_retina():
+    noise = np.random.default_rng(0).integers(0, 256, small_scan().scan.voxels.shape, np.uint8)
+    assert check(voxels=noise) == {"no_retina": "fail"}
+
+
+def test_a_cube_upside_down_fails():
+    truth = small_scan()
+    turned = {
+        name: 329 - one
+        for name, one in zip(
+            truth.surfaces.by_name(), [*truth.surfaces.by_name().values()][::-1], strict=True
+        )
+    }
+    surfaces = replace(truth.surfaces, **turned, bm_plane=turned["bm"])
+    found = check(replace(truth, surfaces=surfaces), voxels=truth.scan.voxels[:, ::-1].copy())
+    assert "fail" in (found.get("upside_down"), found.get("no_retina"))
+
+
+@pytest.mark.parametrize(
+    ("factor", "status"), [(0.3, "fail"), (0.55, "review"), (2.3, "review"), (4, "fail")]
+)
+def test_a_depth_scale_that_is_far_off(factor, status):
+    spacing = small_scan().scan.spacing
+    assert check(spacing=replace(spacing, depth_um=factor * spacing.depth_um)) == {
+        "implausible_thickness": status
+    }
+
+
+def test_a_lateral_scale_that_is_far_off():
+    assert check(disc={"radius_um": 1900}) == {"implausible_opening": "review"}
+
+
+def test_surfaces_that_are_mostly_fitted():
+    surfaces = small_scan().surfaces
+    mostly = np.broadcast_to(np.arange(150) > 40, surfaces.bm.shape)
+    assert check(surfaces=replace(surfaces, fitted=surfaces.fitted | {"bm": mostly})) == {
+        "surfaces_fitted": "review"
+    }
+
+
+def test_a_model_that_is_unsure_or_finds_little():
+    mask = small_scan().mask
+    assert check(probability=0.1 + 0.5 * mask) == {"unsure_model": "review"}
+    assert check(probability=1.0 * mask * (np.arange(150) < 25)) == {"few_vessels": "review"}
+    assert check(probability=0.0 * mask) == {"no_vessels": "fail"}
+
+
+def test_a_scan_that_is_mostly_blank_fails():
+    assert check(blank=np.arange(96) < 60)["blink"] == "fail"

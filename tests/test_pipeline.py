@@ -1,0 +1,83 @@
+"""Measurements through `analyse`, with the shipped weights."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import octvessel_cli
+from octvessel_cli.analysis import Settings
+from octvessel_cli.lab.simulation.cubes import Acquisition, simulate
+from octvessel_cli.lab.simulation.trees import Tree
+from octvessel_cli.results.edit import edit_result
+from octvessel_cli.scan import Eye
+from tests.simulated import small_scan
+
+
+def test_one_vessel_over_6_and_over_4_and_a_half_mm_has_the_same_calibre():
+    x = np.arange(-4000, 4000, 10.0)
+    tree = Tree(np.column_stack([x, 0.4 * x + 150, np.full_like(x, 60)]))
+    found = []
+    for width_um in (6000, 4500):
+        acquisition = Acquisition(shape=(130, 250, 200), size_um=(0.65 * width_um, 2000, width_um))
+        scan = simulate(1, tree=tree, acquisition=acquisition).scan
+        found.append(octvessel_cli.analyse(scan).measurements.values["calibre_um"])
+    assert found == pytest.approx([120, 120], abs=10)
+    assert found[0] == pytest.approx(found[1], abs=6)
+
+
+def test_a_left_eye_and_its_mirror_image_as_a_right_eye_agree():
+    scan = small_scan(centre_um=(300, 0)).scan
+    right = octvessel_cli.analyse(scan)
+    left = octvessel_cli.analyse(replace(scan, voxels=scan.voxels[..., ::-1].copy(), eye=Eye.LEFT))
+    assert left.measurements.values == pytest.approx(right.measurements.values, abs=1e-4)
+    assert (
+        left.measurements.values["rnfl_thickness_um_nasal"]
+        != left.measurements.values["rnfl_thickness_um_temporal"]
+    )
+    assert np.array_equal(left.vessels.mask, right.vessels.mask[:, ::-1])
+    assert np.array_equal(left.surfaces.fitted["bm"], right.surfaces.fitted["bm"][:, ::-1])
+    assert np.array_equal(left.volume.mask.any(axis=1), left.vessels.mask)
+    assert left.disc.centre[1] == pytest.approx(149 - right.disc.centre[1])
+
+
+def test_ten_blank_bscans_are_a_finding_and_are_left_out():
+    scan = small_scan().scan
+    voxels = scan.voxels.copy()
+    voxels[12:22] = 0
+    whole, blinked = octvessel_cli.analyse(scan), octvessel_cli.analyse(replace(scan, voxels=voxels))
+    (finding,) = (each for each in blinked.quality.findings if each.code == "blink")
+    assert finding.message.startswith("10 of 96")
+    before, after = whole.measurements.values, blinked.measurements.values
+    assert after["ring_coverage"] < before["ring_coverage"] - 0.05
+    assert after["onh_volume_mm3"] == pytest.approx(before["onh_volume_mm3"], rel=0.01)
+    offsets = (np.indices(scan.enface_shape).T - whole.disc.centre) * scan.spacing.enface_um
+    ring = (np.linalg.norm(offsets, axis=-1).T // whole.disc.radius_um == 2) & ~blinked.blank[:, None]
+    assert after["vessel_density"] == pytest.approx(whole.vessels.mask[ring].mean(), rel=0.1)
+
+
+def test_a_stored_result_measures_as_its_analysis_did_with_its_axial_length(tmp_path):
+    scan = replace(small_scan(blink_bscans=10).scan, eye=Eye.LEFT)
+    analysis = octvessel_cli.analyse(scan, settings=Settings(axial_length_mm=26.724))
+    written = octvessel_cli.write_result(analysis, tmp_path / "out", outputs=["report"]).document
+    assert written["correction"] == {
+        "axial_length_mm": 26.724,
+        "source": "given",
+        "scale": pytest.approx(1.1),
+    }
+    assert written["measurements"]["onh_volume_area_mm2"] == pytest.approx(4.32 * 4.8 * 1.21)
+    assert "axial length of 26.724 mm" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    edit_result(octvessel_cli.open_result(tmp_path / "out"), analysis.vessels.mask)
+    assert (
+        json.loads((tmp_path / "out" / "result.json").read_text())["measurements"] == written["measurements"]
+    )
+    assert (tmp_path / "out/segments.csv").read_text() == (tmp_path / "out/original/segments.csv").read_text()
+
+
+@pytest.mark.parametrize("name", ["disc", "macula"])
+def test_a_good_real_scan_is_at_worst_for_review(data, name):
+    analysis = octvessel_cli.analyse(octvessel_cli.read_scan(data / f"real/cubes/{name}.dcm"))
+    assert {finding.code for finding in analysis.quality.findings} <= {"saccade", "outside_window", "no_disc"}
+    assert analysis.quality.status == "review"
+    assert analysis.measurements.values["calibre_from_shadow"] > 0.8
