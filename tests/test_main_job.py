@@ -81,6 +81,6 @@ def test_a_cube_upside_down_gives_the_same_mask(tmp_path):
 
 def test_a_faint_stretch_stays_only_when_it_continues_a_sure_vessel():
     probability = np.zeros((9, 40))
-    probability[2], probability[6] = 0.55, 0.55
-    probability[2, :5] = probability[8, 20] = 0.99
+    probability[2], probability[6] = 0.25, 0.55
+    probability[2, :6] = probability[8, 20] = 0.99
     assert np.flatnonzero(threshold_by_continuity(probability, (30, 30), 0.5).any(axis=1)).tolist() == [2]

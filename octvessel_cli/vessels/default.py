@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy import ndimage
+from skimage.morphology import skeletonize
 
 from octvessel_cli.anatomy.model import Anatomy
 from octvessel_cli.anatomy.slabs import Slabs
@@ -22,8 +23,9 @@ from octvessel_cli.vessels.features import (
 
 WIDTHS = (24, 40, 64, 96)
 _FLIPS = ([], [-1], [-2], [-2, -1])
-_SURE = 0.85
-_LEAST_AREA_UM2 = 9000.0
+_FAINT_SHARE = 1 / 3
+_SURE = 0.6
+_LEAST_SURE_UM2 = 4500.0
 
 
 def build(widths: tuple[int, ...] = WIDTHS, *, norm: bool = False) -> UNet:
@@ -33,11 +35,14 @@ def build(widths: tuple[int, ...] = WIDTHS, *, norm: bool = False) -> UNet:
 def threshold_by_continuity(
     probability: np.ndarray, spacing_um: tuple[float, float], threshold: float
 ) -> np.ndarray:
-    """Keep what is above `threshold` only where it hangs together with something sure, and is no speck."""
-    pieces, count = ndimage.label(probability > threshold, np.ones((3, 3)))
-    sure = np.bincount(pieces[probability > max(_SURE, threshold)], minlength=count + 1) > 0
-    large = np.bincount(pieces.ravel()) * spacing_um[0] * spacing_um[1] >= _LEAST_AREA_UM2
-    return (sure & large)[pieces] & (pieces > 0)
+    """What is above `threshold`, and the centre lines of fainter stretches, where they join something sure.
+
+    A faint stretch adds only its centre line, so that vessels gain length and not width.
+    """
+    found = (probability > threshold) | skeletonize(probability > _FAINT_SHARE * threshold)
+    pieces, count = ndimage.label(found, np.ones((3, 3)))
+    sure = np.bincount(pieces[probability > max(_SURE, threshold)], minlength=count + 1)
+    return (sure * spacing_um[0] * spacing_um[1] >= _LEAST_SURE_UM2)[pieces] & found
 
 
 class DefaultMethod:
