@@ -7,16 +7,23 @@ from typing import Annotated
 
 import typer
 
+from octvessel_cli.commands.batch import batch
 from octvessel_cli.commands.compare import compare
 from octvessel_cli.commands.convert import convert
 from octvessel_cli.commands.demo import demo
+from octvessel_cli.commands.echo import echo
 from octvessel_cli.commands.evaluate import evaluate
 from octvessel_cli.commands.failures import reporting_failures
+from octvessel_cli.commands.health import health
 from octvessel_cli.commands.inspect import inspect
+from octvessel_cli.commands.listen import listen
 from octvessel_cli.commands.measure import measure
+from octvessel_cli.commands.pull import pull
+from octvessel_cli.commands.queue import queue
 from octvessel_cli.commands.register import register
 from octvessel_cli.commands.run import run
 from octvessel_cli.commands.segment import segment
+from octvessel_cli.commands.send import send
 from octvessel_cli.commands.simulate import simulate
 from octvessel_cli.commands.train import train
 from octvessel_cli.version import __version__
@@ -30,6 +37,13 @@ COMMANDS: list[Callable[..., None]] = [
     compare,
     measure,
     segment,
+    batch,
+    listen,
+    queue,
+    health,
+    echo,
+    send,
+    pull,
     simulate,
     train,
     evaluate,
@@ -67,7 +81,7 @@ def _options(
       octvessel run scan.dcm --out seg.dcm
 
     Exit codes:
-      0 done, 1 could not finish, 2 wrong usage, 3 input refused, 4 quality fail
+      0 done, 1 could not finish, 2 wrong usage, 3 input refused, 4 quality fail, 5 not all delivered
     """
 
 

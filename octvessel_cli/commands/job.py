@@ -3,10 +3,10 @@
 import json
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from octvessel_cli.analysis import Analysis, Settings
 from octvessel_cli.commands.choosing import gather, read, refusals, require_one
@@ -29,6 +29,9 @@ from octvessel_cli.results.write import QualityError, Written
 from octvessel_cli.scan import Scan
 from octvessel_cli.wording import EYE_ABBREVIATIONS
 
+if TYPE_CHECKING:
+    from octvessel_cli.commands.delivering import Recipients
+
 
 @dataclass(frozen=True)
 class Job:
@@ -42,6 +45,7 @@ class Job:
     settings: Settings = field(default_factory=Settings)
     reading: ReadOptions = field(default_factory=ReadOptions)
     photos: tuple[Path, ...] = ()
+    recipients: "Recipients | None" = None
 
 
 def run_job(job: Job) -> int:
@@ -96,10 +100,16 @@ class _Runner:
         except Exception as error:
             return self.give_up(found.paths[0], error)
         code = QualityError.exit_code if written.document["quality"]["status"] == Status.FAIL else 0
+        fields, lines = written.document, [summarise(written.document, written.paths)]
+        if recipients := self.job.recipients:
+            receipts = recipients.deliver_result(written.paths)
+            code = code or max(receipt.exit_code for receipt in receipts)
+            fields = fields | {"delivery": [asdict(receipt) for receipt in receipts]}
+            lines += map(str, receipts)
         if self.job.as_json:
-            _say_json(found.paths[0], code, out=[str(path) for path in written.paths], **written.document)
+            _say_json(found.paths[0], code, out=[str(path) for path in written.paths], **fields)
         else:
-            say(summarise(written.document, written.paths) + ("\n" if self.several else ""))
+            say("\n".join(lines) + ("\n" if self.several else ""))
         return code
 
     def give_up(self, path: Path, error: Exception) -> int:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from octvessel_cli.commands import reading
+from octvessel_cli.commands import network, reading
 from octvessel_cli.errors import UsageError
 from octvessel_cli.results.layout import Export
 
@@ -86,6 +86,9 @@ def run(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print a line of JSON for each scan, in place of the summary.")
     ] = False,
+    send_to: network.SendToOption = None,
+    ae_title: network.AeTitleOption = None,
+    config: network.ConfigOption = None,
     model: ModelOption = None,
     device: DeviceOption = Device.AUTO,
     threshold: ThresholdOption = None,
@@ -104,6 +107,7 @@ def run(
       octvessel run scan.dcm --out result
       octvessel run scan.dcm --out seg.dcm
       octvessel run scan.dcm --out result --fundus photo.jpg
+      octvessel run scan.dcm --out result --send-to PACS@10.0.0.5:104
       octvessel run study/ --out results --export ply,nifti
       octvessel run scan.dcm --out result --size-mm 6x6x2 --eye R
     """
@@ -111,6 +115,11 @@ def run(
         raise UsageError(f"--threshold takes a probability between 0 and 1, such as 0.5; not {threshold:g}.")
     options = reading.read_options(size_mm, eye, date_order, flip_vertical, profile)
     exports = _parse_exports(export or [])
+    recipients = None
+    if send_to:
+        from octvessel_cli.commands.delivering import Recipients
+
+        recipients = Recipients.of(send_to, network.settings(config, ae_title))
 
     from octvessel_cli.analysis import Settings
     from octvessel_cli.commands.job import Job, run_job
@@ -126,6 +135,7 @@ def run(
         settings=Settings(threshold=threshold, axial_length_mm=axial_length),
         reading=options,
         photos=tuple(fundus or ()),
+        recipients=recipients,
     )
     raise typer.Exit(run_job(job))
 

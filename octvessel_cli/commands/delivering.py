@@ -1,0 +1,67 @@
+"""Sending from the command line: one try at each node, and word of how it went."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from octvessel_cli.commands.console import note
+from octvessel_cli.pacs.nodes import Node
+from octvessel_cli.pacs.objects import Outgoing, Verdict
+from octvessel_cli.pacs.sending import send_once
+from octvessel_cli.pacs.settings import Config
+from octvessel_cli.results.stored import open_result
+
+NOT_DELIVERED = 5
+
+
+@dataclass(frozen=True)
+class Receipt:
+    node: str
+    stored: int
+    left_out: int
+    """Objects that are not of the node's kinds."""
+    failed: dict[str, str]
+    """The reason for each path."""
+
+    @property
+    def exit_code(self) -> int:
+        return NOT_DELIVERED if self.failed else 0
+
+    def __str__(self) -> str:
+        left_out = f"; {self.left_out} not of its kinds" if self.left_out else ""
+        return f"Stored at {self.node}: {self.stored} of {self.stored + len(self.failed)}{left_out}."
+
+
+@dataclass(frozen=True)
+class Recipients:
+    nodes: Sequence[Node]
+    title: str
+    """Our own AE title."""
+
+    @classmethod
+    def of(cls, names: Sequence[str], config: Config) -> "Recipients":
+        return cls(config.all_nodes(names), config.ae_title)
+
+    def deliver(self, objects: Sequence[Outgoing]) -> list[Receipt]:
+        """Give a receipt for each node, and tell standard error of each failure."""
+        return [self._deliver_to(node, objects) for node in self.nodes]
+
+    def deliver_result(self, written: Sequence[Path]) -> list[Receipt]:
+        """`written` is a result folder; or a Segmentation and any OPT, which then goes first."""
+        paths = open_result(written[0]).dicom_paths() if written[0].is_dir() else written[::-1]
+        receipts = self.deliver([Outgoing.of(path) for path in paths])
+        if any(receipt.failed for receipt in receipts):
+            note(f"The result is kept. To try again, give it to `octvessel send`: {written[0]}")
+        return receipts
+
+    def _deliver_to(self, node: Node, objects: Sequence[Outgoing]) -> Receipt:
+        wanted = [outgoing for outgoing in objects if node.takes(outgoing.kind)]
+        failed, by_reason = {}, defaultdict(list)
+        for outgoing, outcome in zip(wanted, send_once(node, self.title, wanted), strict=True):
+            if outcome.verdict is not Verdict.STORED:
+                failed[str(outgoing.path)] = outcome.reason
+                by_reason[outcome.reason].append(outgoing.path)
+        for reason, (first, *others) in by_reason.items():
+            note(f"Not delivered: {first}{f' and {len(others)} more' if others else ''}. {reason}")
+        return Receipt(node.name, len(wanted) - len(failed), len(objects) - len(wanted), failed)

@@ -1,0 +1,96 @@
+"""``octvessel listen``."""
+
+import logging
+import os
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from octvessel_cli.commands import network, reading
+from octvessel_cli.commands.run import Device, ModelOption, ThresholdOption
+from octvessel_cli.errors import UsageError
+
+if TYPE_CHECKING:
+    from octvessel_cli.pacs.service import Listener
+
+
+def listen(
+    port: Annotated[int | None, typer.Option("--port", metavar="N", help="By default, 11112.")] = None,
+    spool: network.SpoolOption = None,
+    send_to: network.SendToOption = None,
+    quiet_seconds: Annotated[
+        float | None,
+        typer.Option(
+            "--quiet-seconds",
+            metavar="S",
+            help="Take up a study once nothing has come for it this long (10).",
+        ),
+    ] = None,
+    ae_title: network.AeTitleOption = None,
+    bind: Annotated[
+        str | None,
+        typer.Option("--bind", metavar="ADDRESS", help="By default, 127.0.0.1. Any other needs --allow."),
+    ] = None,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option("--allow", metavar="AET@ADDRESS", help="Who may send. Repeat it for several."),
+    ] = None,
+    config: network.ConfigOption = None,
+    model: ModelOption = None,
+    device: Annotated[
+        Device | None,
+        typer.Option(
+            "--device", case_sensitive=False, help="Where the network runs.", rich_help_panel="Analysis"
+        ),
+    ] = None,
+    threshold: ThresholdOption = None,
+    size_mm: reading.SizeMm = None,
+    flip_vertical: reading.FlipVertical = False,
+    profile: reading.ProfileOption = None,
+) -> None:
+    """Receive scans by C-STORE, analyse them, and send the results on.
+
+    It runs until SIGTERM or Ctrl+C. An option replaces its key in the settings file.
+
+    Examples:
+      octvessel listen --port 11112 --spool spool --send-to PACS@10.0.0.5:104
+      octvessel listen --config octvessel.toml
+    """
+    if os.name != "posix":
+        raise UsageError("The listener needs Linux or macOS. On Windows, run it in a container or in WSL.")
+
+    from octvessel_cli.pacs.service import Listener
+    from octvessel_cli.pacs.settings import load_config
+
+    options = {
+        "ae_title": ae_title,
+        "listen.port": port,
+        "listen.spool": spool and spool.absolute(),
+        "listen.send_to": send_to,
+        "listen.quiet_seconds": quiet_seconds,
+        "listen.bind": bind,
+        "listen.allow": allow,
+        "analysis.model": str(Path(model).absolute()) if model and Path(model).exists() else model,
+        "analysis.device": device and device.value,
+        "analysis.threshold": threshold,
+        "analysis.size_mm": size_mm,
+        "analysis.flip_vertical": flip_vertical or None,
+        "analysis.profile": profile and profile.absolute(),
+    }
+    named = {key: ("--" + key.rpartition(".")[2].replace("_", "-"), value) for key, value in options.items()}
+    serve(Listener(load_config(config, named)))
+
+
+def serve(listener: "Listener") -> None:
+    os.umask(0o077)
+    log = logging.getLogger("octvessel_cli")
+    log.setLevel(logging.INFO)
+    for handler in log.handlers:
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    signals = []  # a handler that took a lock, as setting an event does, could deadlock
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda received, _: signals.append(received))
+    with listener:
+        listener.run(lambda: signals)

@@ -1,0 +1,101 @@
+"""``octvessel pull``."""
+
+import datetime
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from octvessel_cli.commands import network
+from octvessel_cli.commands.console import note, say
+from octvessel_cli.errors import InputError, UsageError
+
+if TYPE_CHECKING:
+    from octvessel_cli.pacs.query import FoundSeries
+
+
+def _day_option(name: str, text: str) -> Any:
+    return typer.Option(name, metavar="YYYY-MM-DD", help=text)
+
+
+def pull(
+    node: network.NodeArgument,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="DIR", help="Each study gets a subfolder here.")
+    ] = None,
+    patient_id: Annotated[str, typer.Option("--patient-id", metavar="ID", show_default=False)] = "",
+    accession: Annotated[str, typer.Option("--accession", metavar="NUMBER", show_default=False)] = "",
+    date: Annotated[str | None, _day_option("--date", "Studies of this day.")] = None,
+    since: Annotated[str | None, _day_option("--since", "Studies of this day or later.")] = None,
+    until: Annotated[str | None, _day_option("--until", "Studies of this day or earlier.")] = None,
+    modality: Annotated[
+        str, typer.Option("--modality", metavar="A,B|all", help="The series to fetch: scans and photos.")
+    ] = "OPT,OP",
+    just_list: Annotated[bool, typer.Option("--list", help="Only list what would be fetched.")] = False,
+    move_port: Annotated[
+        int | None,
+        typer.Option(
+            "--move-port",
+            metavar="N",
+            min=1,
+            max=65535,
+            help="Use C-MOVE in place of C-GET, and receive on this port. The PACS must know our AE title.",
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each series.")] = False,
+    ae_title: network.AeTitleOption = None,
+    config: network.ConfigOption = None,
+) -> None:
+    """Fetch scans and their photos from a PACS, by patient, accession number or dates.
+
+    It exits with 3 if nothing matches, and with 5 if not everything came.
+
+    Examples:
+      octvessel pull PACS@10.0.0.5:104 --patient-id P0417 --out scans
+      octvessel pull pacs --config octvessel.toml --since 2024-01-01 --list
+    """
+    from octvessel_cli.commands.delivering import NOT_DELIVERED
+    from octvessel_cli.pacs.query import Query, find_series
+    from octvessel_cli.pacs.retrieve import retrieve
+
+    if date and (since or until):
+        raise UsageError("Give --date, or else --since and --until.")
+    if out is None and not just_list:
+        raise UsageError("Give --out a folder, or --list to see what is there.")
+    modalities = frozenset(modality.upper().replace(",", " ").split())
+    days = _day(date or since), _day(date or until)
+    query = Query(patient_id.strip(), accession.strip(), *days, None if "ALL" in modalities else modalities)
+    settings = network.settings(config, ae_title)
+    called = settings.node(node)
+    if move_port and called.is_web:
+        raise UsageError("--move-port is for a node of the form AET@HOST:PORT.")
+
+    found = find_series(called, settings.ae_title, query)
+    if not found:
+        raise InputError(f"{called.name} has no such study with a series of modality {modality}.")
+    if just_list or out is None:
+        for series in found:
+            say(json.dumps(asdict(series)) if as_json else _describe(series))
+        return
+    code = 0
+    for fetched in retrieve(called, settings, found, out, move_port):
+        files = [str(path) for path in fetched.paths]
+        facts = asdict(fetched.series) | {"files": files, "error": fetched.fault or None}
+        say(json.dumps(facts) if as_json else f"{_describe(fetched.series)}  files: {len(files)}")
+        if fetched.fault:
+            note(f"Error: series {fetched.series.series_uid} is incomplete. {fetched.fault}")
+            code = NOT_DELIVERED
+    raise typer.Exit(code)
+
+
+def _day(text: str | None) -> datetime.date | None:
+    try:
+        return datetime.date.fromisoformat(text.strip().replace("/", "-").replace(".", "-")) if text else None
+    except ValueError:
+        raise UsageError(f"Write a date with the year first, as 2024-03-14; not {text!r}.") from None
+
+
+def _describe(series: "FoundSeries") -> str:
+    return f"{series.date or 'undated':8}  {series.study_uid}  {series.modality:3}  {series.description}"

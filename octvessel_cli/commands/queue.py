@@ -1,0 +1,97 @@
+"""``octvessel queue``."""
+
+import json
+from collections import Counter
+from contextlib import closing
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from octvessel_cli.commands import network
+from octvessel_cli.commands.console import note, say
+from octvessel_cli.errors import UsageError
+
+if TYPE_CHECKING:
+    from octvessel_cli.pacs.overview import JobView
+
+_MOST_FINISHED_SHOWN = 20
+
+
+def queue(
+    spool: network.SpoolOption = None,
+    config: network.ConfigOption = None,
+    retry: Annotated[
+        list[str] | None,
+        typer.Option("--retry", metavar="JOB|all", help="Try again now what failed or waits for a node."),
+    ] = None,
+    dismiss: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--dismiss",
+            metavar="JOB|all",
+            help="Give up on what a job has not done or delivered, so that it leaves the spool in time. "
+            "Here, all means those that failed.",
+        ),
+    ] = None,
+    show_all: Annotated[
+        bool,
+        typer.Option("--all", help=f"Show every finished job, not just the last {_MOST_FINISHED_SHOWN}."),
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every job as JSON.")] = False,
+) -> None:
+    """Show the listener's jobs: what is waiting, done and failed, and why.
+
+    Examples:
+      octvessel queue --spool spool
+      octvessel queue --spool spool --retry 12
+      octvessel queue --config octvessel.toml --dismiss all
+    """
+    from octvessel_cli.pacs import overview
+
+    with closing(network.open_spool(spool, config)) as opened:
+        jobs = overview.list_jobs(opened)
+        to_retry = _chosen("--retry", retry, [job.job for job in jobs if job.state in ("failed", "waiting")])
+        to_dismiss = _chosen("--dismiss", dismiss, [job.job for job in jobs if job.state == "failed"])
+        if retry and dismiss:
+            raise UsageError("Give --retry or --dismiss, not both.")
+        if to_retry or to_dismiss:
+            (overview.retry if retry else overview.dismiss)(opened, to_retry or to_dismiss)
+            jobs = overview.list_jobs(opened)
+        if dead := overview.why_not_alive(opened):
+            note(dead)
+    if as_json:
+        say(json.dumps([asdict(job) for job in jobs]))
+        return
+    finished = [job.job for job in jobs if job.state in ("done", "dismissed")]
+    hidden = set() if show_all else set(finished[:-_MOST_FINISHED_SHOWN])
+    for job in jobs:
+        if job.job not in hidden:
+            say(_describe(job))
+    counts = Counter(job.state for job in jobs)
+    say(", ".join(f"{count} {state}" for state, count in counts.items()) or "The spool is empty.")
+
+
+def _chosen(option: str, given: list[str] | None, everything: list[int]) -> list[int]:
+    words = " ".join(given or ()).lower().replace(",", " ").split()
+    if not all(word == "all" or word.isdecimal() for word in words):
+        raise UsageError(f"{option} takes a job's number, or all.")
+    return [job for word in words for job in (everything if word == "all" else [int(word)])]
+
+
+def _describe(job: "JobView") -> str:
+    lines = [f"Job {job.job}: {job.state}. From {job.sender}, {job.received}. Study {job.study_uid}"]
+    for part in job.parts:
+        count = f"{part.objects} object{'s' * (part.objects != 1)}"
+        what = {
+            "survey": "look through the study",
+            "scan": f"analyse {part.subject}",
+            "photo": f"register the photo to {part.subject}",
+            "delivery": f"send {count} to {part.subject}",
+        }[part.kind]
+        if part.kind != "survey" or part.note or part.state != "done":
+            lines.append(f"  {part.state:<9} {what}")
+            lines += [f"{'':12}{line}" for line in [*part.note.splitlines(), part.result] if line]
+    if job.state == "failed":
+        lines.append(f"  Its files are in {job.folder}")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,166 @@
+"""Which step the worker does next, and what follows from how it went. A job is a study and its steps."""
+
+import json
+import logging
+import secrets
+import shutil
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
+
+from octvessel_cli.pacs.nodes import Node
+from octvessel_cli.pacs.outbox import post
+from octvessel_cli.pacs.settings import Config
+from octvessel_cli.pacs.spool import AFRESH, Spool
+from octvessel_cli.pacs.tasks import Answer, Blame, Failure, Made, Step, Survey, Task
+
+_log = logging.getLogger(__name__)
+
+MOST_INTERRUPTIONS = 10
+"""A scan may take the whole listener down, by its memory. Far more often something else does."""
+
+_DISK_WAIT_SECONDS = 10
+_LONGEST_WAIT_SECONDS = 60
+_DUE = """
+    SELECT steps.*, uid, patient FROM steps JOIN studies ON studies.id = steps.study
+    WHERE state = 'waiting' AND due_at NOT BETWEEN ? AND ?  -- later than that, the clock was set back
+    AND NOT (kind = 'survey' AND uid IN (SELECT value FROM json_each(?)))
+    AND (kind != 'photo' OR EXISTS (
+        SELECT 1 FROM steps AS own
+        WHERE (own.study, own.kind, own.scan, own.state) = (steps.study, 'scan', steps.scan, 'done')
+    ))
+    ORDER BY tries + interruptions / 3, kind != 'survey', steps.id LIMIT 1
+"""
+
+
+class Jobs:
+    def __init__(self, spool: Spool, config: Config, nodes: Sequence[Node]) -> None:
+        self._spool, self._config, self._nodes = spool, config, nodes
+
+    def recover(self) -> None:
+        """Take up what the last listener was doing when it died."""
+        with self._spool.transaction():
+            rows = self._spool.rows
+            rows("UPDATE steps SET interruptions = interruptions + 1 WHERE state = 'running'")
+            rows(
+                "UPDATE steps SET state = 'failed', note = ? WHERE state = 'running' AND interruptions >= ?",
+                f"The listener died {MOST_INTERRUPTIONS} times while at it. Check that it has enough memory.",
+                MOST_INTERRUPTIONS,
+            )
+            self.release()
+
+    def release(self) -> None:
+        """Put back the step in hand, at no cost to it."""
+        self._spool.rows("UPDATE steps SET state = 'waiting' WHERE state = 'running'")
+
+    def do_next(self, worker: Callable[[Task], Answer], unfinished: Collection[str] = ()) -> bool:
+        """Have `worker` do a step, if one is due. `unfinished` has the studies that are still arriving."""
+        spool, now = self._spool, time.time()
+        latest = now + self._config.listen.quiet_seconds + _LONGEST_WAIT_SECONDS
+        with spool.turn:
+            step = next(iter(spool.rows(_DUE, now, latest, json.dumps(list(unfinished)))), None)
+            if step is None:
+                return False
+            task = self._task(step)
+            spool.rows("UPDATE steps SET state = 'running' WHERE id = ?", step["id"])
+        try:
+            answer = worker(task)
+            with spool.transaction():
+                # An object that came meanwhile has set a survey waiting again, and its answer is stale.
+                if spool.rows("SELECT 1 FROM steps WHERE id = ? AND state = 'running'", step["id"]):
+                    self._record(step, task, answer)
+        finally:
+            shutil.rmtree(task.scratch, ignore_errors=True)
+            self._remove_unused(task.out.parent, step["study"])
+        return True
+
+    def _task(self, step: sqlite3.Row) -> Task:
+        spool, name = self._spool, secrets.token_hex(8)
+        places = spool.incoming / name, spool.study_folder(step["uid"]) / "results" / name
+
+        def paths(condition: str, *values: object) -> tuple[Path, ...]:
+            found = spool.rows(f"SELECT path FROM objects WHERE NOT replaced AND {condition}", *values)
+            return tuple(spool.folder / path for (path,) in found)
+
+        if step["kind"] == Step.SURVEY:
+            others = "is_photo AND study IN (SELECT id FROM studies WHERE patient = ? AND id != ?)"
+            photos = paths(others, step["patient"], step["study"])
+            return Task(Step.SURVEY, paths("study = ?", step["study"]), *places, other_photos=photos)
+        files = tuple(spool.folder / path for path in json.loads(step["inputs"]))
+        if step["kind"] == Step.SCAN:
+            return Task(Step.SCAN, files, *places)
+        own = "SELECT result FROM steps WHERE study = ? AND kind = 'scan' AND scan = ?"
+        ((result,),) = spool.rows(own, step["study"], step["scan"])
+        return Task(Step.PHOTO, files, *places, result=spool.folder / result)
+
+    def _record(self, step: sqlite3.Row, task: Task, answer: Answer) -> None:
+        if isinstance(answer, Survey):
+            state, note = self._plan(step["study"], answer)
+        elif isinstance(answer, Made):
+            post(self._spool, step["study"], task.out.parents[1], answer.objects, self._nodes)
+            self._spool.rows(
+                "UPDATE steps SET result = ? WHERE study = ? AND kind = 'scan' AND scan = ?",
+                *(self._spool.name_of(task.out), step["study"], step["scan"]),
+            )
+            state, note = "done", answer.note
+        else:
+            state, note = self._postpone(step, answer)
+        self._spool.rows("UPDATE steps SET state = ?, note = ? WHERE id = ?", state, note, step["id"])
+        self._spool.rows("UPDATE studies SET changed_at = ? WHERE id = ?", time.time(), step["study"])
+        level = logging.INFO if state == "done" else logging.WARNING
+        _log.log(level, "Job %d: %s %s. %s", step["study"], step["kind"], state, note.replace("\n", " "))
+
+    def _postpone(self, step: sqlite3.Row, failure: Failure) -> tuple[str, str]:
+        tries = step["tries"] + (failure.blame is Blame.ATTEMPT)
+        if failure.blame is Blame.INPUT:
+            return "failed", failure.reason
+        if tries >= self._config.analysis.tries:
+            return "failed", f"{failure.reason} Set aside after {tries} {'tries' if tries > 1 else 'try'}."
+        due_at = time.time() + (_DISK_WAIT_SECONDS if failure.blame is Blame.DISK else 0)
+        self._spool.rows("UPDATE steps SET tries = ?, due_at = ? WHERE id = ?", tries, due_at, step["id"])
+        return "waiting", failure.reason
+
+    def _plan(self, study: int, survey: Survey) -> tuple[str, str]:
+        """Give each scan its steps. One that has the same files as before keeps what was done for it."""
+        rows, keys = self._spool.rows, []
+        before = {
+            (step["kind"], step["scan"]): set(json.loads(step["inputs"]))
+            for step in rows("SELECT * FROM steps WHERE study = ?", study)
+        }
+        for scan in survey.scans:
+            files, photos = self._names(scan.files), self._names(scan.photos)
+            keys.append(key := min(files))
+            changed = before.get((Step.SCAN, key)) != set(files)
+            if changed:
+                rows("DELETE FROM steps WHERE study = ? AND scan = ?", study, key)
+                self._set_waiting(study, Step.SCAN, key, scan.description, files)
+            if photos and (changed or not before.get((Step.PHOTO, key), set()).issuperset(photos)):
+                self._set_waiting(study, Step.PHOTO, key, scan.description, photos)
+        gone = "study = ? AND kind != 'survey' AND scan NOT IN (SELECT value FROM json_each(?))"
+        rows(f"DELETE FROM steps WHERE {gone}", study, json.dumps(keys))
+
+        if survey.only_photos:
+            return "done", "It holds only photos, which serve the patient's scans in other studies."
+        lines = [f"Refused: {reason}" for reason in survey.refusals]
+        lines += [f"Set aside: {reason}" for reason in survey.set_aside]
+        if not survey.scans:
+            lines.insert(0, "The study holds no readable scan.")
+        return "failed" if survey.refusals or not survey.scans else "done", "\n".join(lines)
+
+    def _set_waiting(self, study: int, step: Step, key: str, title: str, inputs: list[str]) -> None:
+        self._spool.rows(
+            f"""INSERT INTO steps (study, kind, scan, title, inputs) VALUES (?, ?, ?, ?, ?)
+                ON CONFLICT (study, kind, scan) DO UPDATE SET inputs = excluded.inputs, {AFRESH}""",
+            *(study, step.value, key, title, json.dumps(inputs)),
+        )
+
+    def _names(self, paths: Iterable[Path]) -> list[str]:
+        return [self._spool.name_of(path) for path in paths]
+
+    def _remove_unused(self, results: Path, study: int) -> None:
+        """Result folders that were replaced, or that a crash cut short."""
+        used = {result for (result,) in self._spool.rows("SELECT result FROM steps WHERE study = ?", study)}
+        for folder in results.glob("*"):
+            if self._spool.name_of(folder) not in used:
+                shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,145 @@
+"""The objects that each node is owed, and the tries to deliver them."""
+
+import logging
+import sqlite3
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from pydicom.uid import ExplicitVRLittleEndian
+
+from octvessel_cli.pacs import sending
+from octvessel_cli.pacs.nodes import USUAL_KINDS, Kind, Node, NodeError
+from octvessel_cli.pacs.objects import Outcome, Outgoing, Verdict
+from octvessel_cli.pacs.spool import Spool, make_folder, sync
+
+_log = logging.getLogger(__name__)
+
+LONGEST_WAIT_SECONDS = 60
+
+_BATCH = 50
+_STATES = {Verdict.STORED: "done", Verdict.LATER: "waiting", Verdict.REFUSED: "failed"}
+
+
+def wait_seconds(failures: int) -> float:
+    """1, 2, 4 and so on, up to a minute."""
+    return min(2 ** min(failures - 1, 10), LONGEST_WAIT_SECONDS)
+
+
+def post(spool: Spool, study: int, folder: Path, objects: Sequence[Outgoing], nodes: Sequence[Node]) -> None:
+    """Owe `objects` to the nodes that take them and have not had them. Call it within a transaction."""
+    outbox = folder / "outbox"
+    make_folder(outbox)
+    for outgoing in objects:
+        link = outbox / f"{outgoing.instance_uid}.dcm"
+        if not link.exists():
+            link.hardlink_to(outgoing.path)
+        if outgoing.kind is Kind.OPT:
+            spool.rows("INSERT OR IGNORE INTO own_scans VALUES (?)", outgoing.instance_uid)
+        _owe(
+            spool, nodes, study, outgoing.instance_uid, outgoing.class_uid, outgoing.kind, spool.name_of(link)
+        )
+    sync(outbox)
+
+
+def _owe(spool: Spool, nodes: Sequence[Node], study: int, *what: Any) -> None:
+    """`what` is the object's UID, class, kind and path."""
+    for node in nodes:
+        if what[2] in (node.kinds or USUAL_KINDS):
+            spool.rows(
+                """INSERT OR IGNORE INTO deliveries (study, node, queued_at, uid, class_uid, kind, path)
+                   VALUES (?, ?, ?, ?, ?, ?, ?)""",
+                *(study, node.name, time.time(), *what),
+            )
+
+
+def resume(spool: Spool, nodes: Sequence[Node]) -> None:
+    """At the start, try everything undelivered at once, refusals too: the settings may have been put right.
+
+    What a node that is no longer in use was owed goes to the present ones, so that a mistyped address loses
+    nothing.
+    """
+    with spool.transaction():
+        spool.rows("UPDATE deliveries SET state = 'waiting', due_at = 0 WHERE state IN ('waiting', 'failed')")
+        by_name = {node.name: node for node in nodes}
+        for row in spool.rows("SELECT * FROM deliveries WHERE state = 'waiting' ORDER BY id"):
+            node = by_name.get(row["node"])
+            if node is None:
+                _owe(spool, nodes, row["study"], row["uid"], row["class_uid"], row["kind"], row["path"])
+            elif row["kind"] not in (node.kinds or USUAL_KINDS):
+                note = "The node's settings no longer list this kind."
+                spool.rows(
+                    "UPDATE deliveries SET state = 'dismissed', note = ? WHERE id = ?", note, row["id"]
+                )
+    fail_for_absent_nodes(spool, nodes)
+
+
+def fail_for_absent_nodes(spool: Spool, nodes: Sequence[Node]) -> None:
+    for (name,) in spool.rows("SELECT DISTINCT node FROM deliveries WHERE state = 'waiting'"):
+        if all(node.name != name for node in nodes):
+            note = f"The listener no longer sends to {name}. Put it back, or dismiss the job."
+            waiting = "state = 'waiting' AND node = ?"
+            spool.rows(f"UPDATE deliveries SET state = 'failed', note = ? WHERE {waiting}", note, name)
+
+
+class Courier:
+    """Delivers to one node, so that a slow one holds up no other."""
+
+    def __init__(self, spool: Spool, node: Node, title: str) -> None:
+        self._spool, self._node, self._title = spool, node, title
+        self._failures = 0
+
+    def deliver_due(self) -> bool:
+        """Try what is due, if anything is. An object that has failed goes behind those that have not."""
+        now = time.time()
+        rows = self._spool.rows(
+            """SELECT * FROM deliveries WHERE state = 'waiting' AND node = ? AND due_at NOT BETWEEN ? AND ?
+               ORDER BY tries, id LIMIT ?""",
+            *(self._node.name, now, now + LONGEST_WAIT_SECONDS + 1, _BATCH),
+        )
+        if not rows:
+            return False
+        objects = [
+            Outgoing(self._spool.folder / row["path"], row["class_uid"], row["uid"], ExplicitVRLittleEndian)
+            for row in rows
+        ]
+        stored: Counter[int] = Counter()
+        answered = 0
+        try:
+            with closing(sending.store(self._node, self._title, objects)) as outcomes:
+                for row, outcome in zip(rows, outcomes, strict=True):
+                    self._record(row, outcome)
+                    answered += 1
+                    stored[row["study"]] += outcome.verdict is Verdict.STORED
+            self._failures = 0
+        except NodeError as error:
+            if self._node.is_web:  # the request is the object, which may be to blame
+                self._record(rows[answered], Outcome(Verdict.LATER, str(error)))
+            self._back_off(str(error))
+        for study, count in (+stored).items():
+            _log.info("Job %d: %d stored at %s.", study, count, self._node.name)
+        return True
+
+    def _record(self, row: sqlite3.Row, outcome: Outcome) -> None:
+        now, tries = time.time(), row["tries"] + 1
+        with self._spool.transaction():
+            self._spool.rows(
+                """UPDATE deliveries SET state = ?, note = ?, tries = ?, due_at = ?
+                   WHERE id = ? AND state = 'waiting'""",
+                *(_STATES[outcome.verdict], outcome.reason, tries, now + wait_seconds(tries), row["id"]),
+            )
+            self._spool.rows("UPDATE studies SET changed_at = ? WHERE id = ?", now, row["study"])
+        if outcome.reason and (outcome.reason != row["note"] or outcome.verdict is Verdict.REFUSED):
+            _log.warning("Job %d: %s", row["study"], outcome.reason)
+
+    def _back_off(self, reason: str) -> None:
+        self._failures += 1
+        seconds = wait_seconds(self._failures)
+        self._spool.rows(
+            "UPDATE deliveries SET due_at = ?, note = ? WHERE state = 'waiting' AND node = ?",
+            *(time.time() + seconds, reason, self._node.name),
+        )
+        _log.warning("%s Next try in %d s.", reason, seconds)

@@ -1,0 +1,228 @@
+"""The C-ECHO and C-STORE provider. It answers success only for what its inbox has kept."""
+
+import logging
+import socketserver
+import sqlite3
+import ssl
+import threading
+import time
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from pydicom import Dataset, uid
+from pynetdicom import build_context, evt
+from pynetdicom.association import Association
+from pynetdicom.pdu_primitives import SOPClassCommonExtendedNegotiation
+from pynetdicom.presentation import PresentationContext
+from pynetdicom.service_class import ServiceClass, StorageServiceClass
+from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ignore[attr-defined]
+from pynetdicom.transport import ThreadedAssociationServer
+
+from octvessel_cli.dicom.common import item
+from octvessel_cli.errors import OctvesselError, UsageError
+from octvessel_cli.pacs import wire
+from octvessel_cli.pacs.objects import OUT_OF_RESOURCES, Arrival, BadObjectError, identify, is_uid
+from octvessel_cli.pacs.settings import Listening
+
+_log = logging.getLogger(__name__)
+
+READABLE_SYNTAXES = [
+    uid.ExplicitVRLittleEndian,
+    uid.ImplicitVRLittleEndian,
+    uid.JPEG2000Lossless,
+    uid.JPEGLSLossless,
+    uid.RLELossless,
+    uid.DeflatedExplicitVRLittleEndian,
+    uid.ExplicitVRBigEndian,
+    uid.JPEG2000,
+    uid.JPEGLSNearLossless,
+    uid.JPEGBaseline8Bit,
+]
+"""In the order that we prefer."""
+MOST_ASSOCIATIONS = 16
+
+_REJECTED_FOR_GOOD, _BY_THE_USER, _CALLING_TITLE_UNKNOWN = 1, 1, 3
+
+
+class Inbox(Protocol):
+    incoming: Path
+    """Where an object is written as it arrives."""
+
+    def has_room(self, size: int) -> bool: ...
+
+    def keep(self, arrival: Arrival, sender: str) -> None:
+        """Take the file over, if it is wanted. Once this returns, the sender is told that it is safe."""
+
+    def turned_away(self, size: int) -> None:
+        """There was no room for an object of `size` bytes."""
+
+
+def store(event: evt.Event, inbox: Inbox) -> tuple[Dataset, Arrival | None]:
+    """Handle a C-STORE on an association that streams to disk, and give the status to answer with."""
+    incoming: wire.Incoming = event.request.DataSet  # type: ignore[assignment, union-attr]
+    sender = event.assoc.remote["ae_title"]
+    try:
+        arrival = identify(incoming.finish())
+        inbox.keep(arrival, sender)
+        return item(Status=0), arrival
+    except BadObjectError as error:
+        status, comment = error.status, str(error)
+    except (OSError, sqlite3.Error) as error:
+        _log.error("An object cannot be stored: %s", error)
+        status, comment = OUT_OF_RESOURCES, "The disk is short of space, or cannot be written"
+    finally:
+        incoming.discard()
+    if status == OUT_OF_RESOURCES:
+        inbox.turned_away(incoming.size)
+    _log.warning("Refused an object from %s with 0x%04X: %s.", sender, status, comment)
+    return item(Status=status, ErrorComment=comment), None
+
+
+class Receiver:
+    """Serves from `start` to `stop`, with a thread for each association."""
+
+    def __init__(self, title: str, settings: Listening, inbox: Inbox) -> None:
+        self._settings, self._inbox = settings, inbox
+        self._amid_a_volume: weakref.WeakKeyDictionary[Association, str] = weakref.WeakKeyDictionary()
+        self._lock = threading.Lock()
+        try:
+            tls = settings.tls and settings.tls.for_server()
+        except ValueError as error:
+            raise UsageError(f"The settings are wrong at listen.tls: {error}.") from None
+        entity = wire.application_entity(title, settings.timeout_seconds)
+        entity.maximum_associations = MOST_ASSOCIATIONS
+        entity.require_called_aet = bool(settings.allow)
+        handlers: list[Any] = [
+            (evt.EVT_CONN_OPEN, self._on_open),
+            (evt.EVT_REQUESTED, self._on_request),
+            (evt.EVT_SOP_COMMON, _as_storage),
+            (evt.EVT_REJECTED, _on_rejected),
+            (evt.EVT_C_STORE, self._on_store),
+            (evt.EVT_CONN_CLOSE, lambda event: wire.drop_unfinished(event.assoc)),
+        ]
+        try:
+            server: Any = entity.make_server(
+                (settings.bind, settings.port),
+                contexts=[build_context(Verification)],
+                evt_handlers=handlers,
+                server_class=_Server,
+            )
+        except OSError as error:
+            raise OctvesselError(
+                f"Cannot listen on {settings.bind}, port {settings.port}: {error.strerror}."
+            ) from error
+        server.settings, server.tls = settings, tls
+        self._server = server
+        self.thread = threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True)
+
+    @property
+    def port(self) -> int:
+        return self._server.server_address[1]
+
+    def start(self) -> None:
+        self.thread.start()
+
+    def stop(self, grace_seconds: float = 0) -> None:
+        """Take no more calls, and give those that are open this long to end."""
+        self._server.shutdown()
+        deadline = time.monotonic() + grace_seconds
+        for association in self._server.active_associations:
+            if association.is_established:
+                association.join(max(deadline - time.monotonic(), 0))
+            wire.hang_up(association)
+
+    def unfinished_studies(self) -> set[str]:
+        """Those that an open association is sending B-scan by B-scan. A pause there is no end."""
+        with self._lock:
+            return {study for association, study in self._amid_a_volume.items() if association.is_established}
+
+    def _on_open(self, event: evt.Event) -> None:
+        wire.tune(event.assoc, self._settings.timeout_seconds)
+        wire.stream_to_disk(event.assoc, self._inbox.incoming, self._inbox.has_room)
+
+    def _on_request(self, event: evt.Event) -> None:
+        association, allowed = event.assoc, self._settings.allow
+        request: Any = association.requestor.primitive
+        host = association.requestor.address
+        if allowed and not any(sender.admits(request.calling_ae_title, host) for sender in allowed):
+            association.acse.send_reject(_REJECTED_FOR_GOOD, _BY_THE_USER, _CALLING_TITLE_UNKNOWN)
+            _on_rejected(event)
+            association.kill()
+            return
+        proposed = request.presentation_context_definition_list
+        association.acceptor.supported_contexts = [build_context(Verification), *_storage_contexts(proposed)]
+
+    def _on_store(self, event: evt.Event) -> Dataset:
+        status, arrival = store(event, self._inbox)
+        with self._lock:
+            if arrival and arrival.is_one_bscan:
+                self._amid_a_volume[event.assoc] = arrival.study_uid
+            elif arrival:
+                self._amid_a_volume.pop(event.assoc, None)
+        return status
+
+
+def _storage_contexts(proposed: Sequence[PresentationContext]) -> list[PresentationContext]:
+    """Every storage class and every private one. A syntax that we cannot read, only if there is no other."""
+    offers: dict[Any, list[Any]] = {}
+    for context in proposed:
+        name = context.abstract_syntax or ""
+        if is_uid(name) and uid_to_service_class(name) in (StorageServiceClass, ServiceClass):
+            offers.setdefault(name, []).extend(context.transfer_syntax)
+    return [
+        build_context(name, [syntax for syntax in READABLE_SYNTAXES if syntax in syntaxes] or syntaxes)
+        for name, syntaxes in offers.items()
+    ]
+
+
+def _as_storage(event: evt.Event) -> dict[Any, SOPClassCommonExtendedNegotiation]:
+    """Without this, pynetdicom finds no service for a private class."""
+    routes = {}
+    for context in event.assoc.acceptor.supported_contexts:
+        if context.abstract_syntax != Verification:
+            route = routes[context.abstract_syntax] = SOPClassCommonExtendedNegotiation()
+            route.sop_class_uid, route.service_class_uid = context.abstract_syntax, StorageServiceClass.uid
+    return routes
+
+
+def _on_rejected(event: evt.Event) -> None:
+    request: Any = event.assoc.requestor.primitive
+    answer: Any = event.assoc.acceptor.primitive
+    _log.warning(
+        "Rejected %s@%s, which called %s: %s.",
+        *(request.calling_ae_title, event.assoc.requestor.address, request.called_ae_title),
+        answer.reason_str,
+    )
+
+
+class _Server(ThreadedAssociationServer):
+    """Shakes hands in the connection's own thread: in the accepting one, a silent caller would block all."""
+
+    daemon_threads = True
+    request_queue_size = 64
+    settings: Listening
+    tls: ssl.SSLContext | None
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        host, allowed = client_address[0], self.settings.allow
+        if allowed and not any(sender.is_at(host) for sender in allowed):
+            _log.warning("Rejected a connection from %s, which is not among the allowed senders.", host)
+            return False
+        return True
+
+    def process_request_thread(self, request: Any, client_address: Any) -> None:
+        try:
+            request.settimeout(self.settings.timeout_seconds)
+            if self.tls:
+                request = self.tls.wrap_socket(request, server_side=True)
+        except OSError as error:
+            _log.warning("TLS with %s failed: %s", client_address[0], error)
+            request.close()
+            return
+        super().process_request_thread(request, client_address)
+
+    def shutdown(self) -> None:
+        socketserver.BaseServer.shutdown(self)  # pynetdicom's own is only for what `start_server` made
+        self.server_close()

@@ -1,0 +1,158 @@
+"""Fetching series into a folder, by C-GET, C-MOVE or WADO-RS."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydicom import Dataset, uid
+from pynetdicom import build_context, build_role, evt
+from pynetdicom.association import Association
+from pynetdicom.status import STATUS_SUCCESS, code_to_category
+
+from octvessel_cli.dicom.common import item
+from octvessel_cli.pacs import dimse, receiver, web, wire
+from octvessel_cli.pacs.nodes import Node, NodeError, Sender
+from octvessel_cli.pacs.objects import (
+    CANNOT_UNDERSTAND,
+    KINDS,
+    PHOTO_CLASSES,
+    Arrival,
+    BadObjectError,
+    identify,
+)
+from octvessel_cli.pacs.query import FoundSeries
+from octvessel_cli.pacs.settings import Config
+
+_MOVE, _GET = "1.2.840.10008.5.1.4.1.2.2.2", "1.2.840.10008.5.1.4.1.2.2.3"  # Study Root
+_CLASSES = [*KINDS, *PHOTO_CLASSES, uid.RawDataStorage, uid.VLPhotographicImageStorage]
+_UNKNOWN_DESTINATION = 0xA801
+_PATIENCE = 10
+"""A PACS may say nothing while it fetches and sends a cube, so a retrieval waits this many timeouts."""
+
+
+@dataclass(frozen=True)
+class Fetched:
+    series: FoundSeries
+    paths: tuple[Path, ...]
+    fault: str = ""
+    """Why not all of it came."""
+
+
+class _Folder:
+    """An inbox that files objects as ``STUDY/INSTANCE.dcm``, and takes only the study that was asked for."""
+
+    def __init__(self, out: Path) -> None:
+        self.incoming = out
+        self.study_uid = ""
+        self.paths: list[Path] = []
+
+    def has_room(self, size: int) -> bool:
+        return True
+
+    def turned_away(self, size: int) -> None:
+        """The PACS counts it as failed."""
+
+    def keep(self, arrival: Arrival, sender: str) -> None:
+        if arrival.study_uid != self.study_uid:
+            raise BadObjectError(CANNOT_UNDERSTAND, "The object is of a study that was not asked for")
+        target = self.incoming / arrival.study_uid / f"{arrival.instance_uid}.dcm"
+        target.parent.mkdir(exist_ok=True)
+        self.paths.append(arrival.path.replace(target))
+
+
+_Fetch = Callable[[FoundSeries], str]
+"""Gives the fault, if there is one."""
+
+
+def retrieve(
+    node: Node, config: Config, wanted: Sequence[FoundSeries], out: Path, move_port: int | None = None
+) -> Iterator[Fetched]:
+    """Raises `NodeError`. With `move_port`, the PACS is asked to call our AE title there."""
+    out.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = _Folder(out)
+    if node.is_web:
+        way = _by_wado(node, folder)
+    else:
+        way = _by_move(node, config, folder, move_port) if move_port else _by_get(node, config, folder)
+    with way as fetch:
+        for series in wanted:
+            folder.study_uid, folder.paths = series.study_uid, []
+            fault = fetch(series) or ("" if folder.paths else f"{node.name} sent nothing to us.")
+            yield Fetched(series, tuple(folder.paths), fault)
+
+
+@contextmanager
+def _by_wado(node: Node, folder: _Folder) -> Iterator[_Fetch]:
+    def fetch(series: FoundSeries) -> str:
+        fault, as_stored = "", (("application/dicom", "*"),)
+        try:
+            with (
+                web.client(node) as service,
+                tempfile.TemporaryDirectory(wire.PARTIAL, ".", folder.incoming) as scratch,
+            ):
+                for instance in service.iter_series(series.study_uid, series.series_uid, as_stored):
+                    instance.save_as(path := Path(scratch, "instance"))
+                    try:
+                        folder.keep(identify(path), node.name)
+                    except BadObjectError as error:
+                        fault = f"{error}."
+        except NodeError as error:
+            fault = str(error)
+        return fault
+
+    yield fetch
+
+
+@contextmanager
+def _by_get(node: Node, config: Config, folder: _Folder) -> Iterator[_Fetch]:
+    # A context for each compressed syntax, so that the PACS need not convert what it holds.
+    syntaxes: list[Any] = [dimse.PLAIN_SYNTAXES, *receiver.READABLE_SYNTAXES[2:]]
+    contexts = [build_context(name, syntax) for name in _CLASSES for syntax in syntaxes]
+    handlers = [
+        (evt.EVT_CONN_OPEN, lambda event: wire.stream_to_disk(event.assoc, folder.incoming, folder.has_room)),
+        (evt.EVT_C_STORE, lambda event: receiver.store(event, folder)[0]),
+    ]
+    roles = [build_role(name, scp_role=True) for name in _CLASSES]
+    contexts.append(build_context(_GET, dimse.PLAIN_SYNTAXES))
+    with dimse.associated(node, config.ae_title, contexts, ext_neg=roles, evt_handlers=handlers) as link:
+        if not any(context.abstract_syntax == _GET for context in link.accepted_contexts):
+            raise NodeError(f"{node.name} does not offer C-GET. Use C-MOVE, with --move-port.")
+        yield lambda series: _ask(node, link, series, lambda request: link.send_c_get(request, _GET))
+
+
+@contextmanager
+def _by_move(node: Node, config: Config, folder: _Folder, port: int) -> Iterator[_Fetch]:
+    title = config.ae_title
+    with dimse.associated(node, title, [build_context(_MOVE, dimse.PLAIN_SYNTAXES)]) as link:
+        if not link.is_established:
+            raise NodeError(f"{node.name} does not offer C-MOVE in the Study Root model.")
+        # We listen only where this node reaches us, and only to it and to the allowed senders.
+        allow = (Sender.model_validate(f"*@{link.acceptor.address}"), *config.listen.allow)
+        changes = {"bind": link.requestor.address, "port": port, "allow": allow}
+        server = receiver.Receiver(title, config.listen.model_copy(update=changes), folder)
+        server.start()
+        try:
+            yield lambda series: _ask(
+                node, link, series, lambda request: link.send_c_move(request, title, _MOVE)
+            )
+        finally:
+            server.stop(grace_seconds=1)
+
+
+def _ask(node: Node, link: Association, series: FoundSeries, send: Callable[[Dataset], Any]) -> str:
+    if not link.is_established:
+        raise NodeError(f"{node.name} broke off.")
+    link.dimse_timeout = _PATIENCE * node.timeout_seconds
+    uids = {"StudyInstanceUID": series.study_uid, "SeriesInstanceUID": series.series_uid}
+    *_, (last, _) = send(item(QueryRetrieveLevel="SERIES", **uids))
+    if "Status" not in last:
+        return f"{node.name} broke off, or did not answer in time."
+    failed = last.get("NumberOfFailedSuboperations")
+    if code_to_category(last.Status) == STATUS_SUCCESS and not failed:
+        return ""
+    if last.Status == _UNKNOWN_DESTINATION:
+        return f"{node.name} does not know our AE title. Have it entered there, with this address and port."
+    return f"{node.name} answered 0x{last.Status:04X}" + (f", with {failed} not sent." if failed else ".")

@@ -1,0 +1,151 @@
+"""The settings file, and the options that replace its keys."""
+
+import difflib
+import ipaddress
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
+
+from octvessel_cli.errors import UsageError
+from octvessel_cli.pacs.nodes import DEFAULT_AE_TITLE, AeTitle, Node, Sender, is_loopback, listed, lower
+from octvessel_cli.pacs.security import SettingsFile, SettingsPath, Table, Tls
+from octvessel_cli.readers.options import ReadOptions, parse_size_mm
+
+
+class Listening(Table):
+    bind: str = "127.0.0.1"
+    port: int = Field(default=11112, ge=0, le=65535)
+    allow: Annotated[tuple[Sender, ...], BeforeValidator(listed)] = ()
+    tls: Tls | None = None
+    timeout_seconds: float = Field(default=60, gt=0, le=3600)
+    spool: SettingsPath | None = None
+    send_to: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
+    quiet_seconds: float = Field(default=10, ge=0, le=86400)
+    keep_days: float = Field(default=7, ge=0)
+    reserve_mb: float | None = Field(default=None, ge=1)
+    """None for a tenth of the disk, and 1,000 at most."""
+
+    @field_validator("bind")
+    @classmethod
+    def _check_bind(cls, address: str) -> str:
+        try:
+            return str(ipaddress.ip_address("127.0.0.1" if address.lower() == "localhost" else address))
+        except ValueError:
+            raise ValueError("give one of this machine's IP addresses, or 0.0.0.0 for all") from None
+
+    @model_validator(mode="after")
+    def _check_exposure(self) -> Self:
+        if not self.allow and not is_loopback(self.bind):
+            raise ValueError(
+                f"to bind to {self.bind}, list who may send in allow or --allow, such as CIRRUS@10.0.0.7"
+            )
+        return self
+
+
+class Analysing(Table):
+    model: str | None = None
+    device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lower)] = "auto"
+    threshold: float | None = Field(default=None, gt=0, lt=1)
+    size_mm: tuple[float, float, float] | None = None
+    flip_vertical: bool = False
+    profile: SettingsFile | None = None
+    timeout_seconds: float = Field(default=600, gt=0)
+    tries: int = Field(default=3, ge=1)
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(size_mm=self.size_mm, flip_vertical=self.flip_vertical, profile=self.profile)
+
+    @field_validator("model")
+    @classmethod
+    def _find_model(cls, model: str | None, info: ValidationInfo) -> str | None:
+        own = Path(info.context, model) if info.context and model else None
+        return str(own) if own and own.exists() else model
+
+    @field_validator("size_mm", mode="before")
+    @classmethod
+    def _parse_size(cls, given: Any) -> Any:
+        try:
+            return parse_size_mm(str(given))
+        except UsageError:
+            raise ValueError('write width, height and depth in millimetres, such as "6x6x2"') from None
+
+
+class Config(Table):
+    ae_title: AeTitle = DEFAULT_AE_TITLE
+    listen: Listening = Listening()
+    analysis: Analysing = Analysing()
+    nodes: dict[str, Node] = Field(default_factory=dict)
+
+    def node(self, given: str) -> Node:
+        """The node of this name or address, ready for use; or `UsageError`."""
+        named = {name.lower(): name for name in self.nodes}
+        name = given if given in self.nodes else named.get(given.strip().lower())
+        try:
+            node = self.nodes[name] if name else Node(address=given)
+            node = node.model_copy(update={"name": name or node.address})
+            node.check_access()
+        except ValidationError as error:
+            what = "The URL" if "://" in given else repr(given)  # a URL may hold a password
+            names = f"The settings name {', '.join(self.nodes)}" if self.nodes else "A name needs --config"
+            raise UsageError(f"{what} is no node: {_fault(error.errors()[0])}. {names}.") from None
+        except ValueError as error:
+            raise UsageError(f"The settings are wrong at {error}.") from None
+        return node
+
+    def all_nodes(self, given: Iterable[str]) -> list[Node]:
+        return list({node.name: node for node in map(self.node, given)}.values())
+
+
+def load_config(path: Path | None, options: Mapping[str, tuple[str, Any]] | None = None) -> Config:
+    """Read the settings, or raise `UsageError` naming each key at fault.
+
+    `options` maps a dotted key to the name and value of the option that replaces it, unless that is None.
+    """
+    tables = _read(path) if path else {}
+    names = {}
+    for key, (option, value) in (options or {}).items():
+        section, _, leaf = key.rpartition(".")
+        table = tables.setdefault(section, {}) if section else tables
+        if value is not None and isinstance(table, dict):
+            table[leaf], names[key] = value, option
+    try:
+        return Config.model_validate(tables, context=path.absolute().parent if path else None)
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+            faults.append(f"\n  {names.get(key, key)}: {_fault(fault)}")
+        where = f" in {path}" if path else ""
+        raise UsageError(f"The settings{where} are wrong:{''.join(dict.fromkeys(faults))}") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"The settings file {path} cannot be read: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"The settings file {path} is not TOML in UTF-8: {error}.") from error
+
+
+_KEYS = [
+    prefix + key
+    for prefix, table in {"": Config, "listen.": Listening, "analysis.": Analysing, "nodes.*.": Node}.items()
+    for key in table.model_fields  # type: ignore[attr-defined]
+]
+
+
+def _fault(fault: Mapping[str, Any]) -> str:
+    """In words that never quote the value, which may be a misplaced secret."""
+    if fault["type"] == "model_type":
+        return "it should be a table, under a heading in square brackets"
+    if fault["type"] != "extra_forbidden":
+        return fault["msg"].removeprefix("Value error, ")
+    leaves = [key.rpartition(".")[2] for key in _KEYS]
+    close = difflib.get_close_matches(str(fault["loc"][-1]).lower(), leaves, n=1)
+    meant = [key for key, leaf in zip(_KEYS, leaves, strict=True) if leaf in close]
+    return "no such key" + (f"; did you mean {' or '.join(meant)}?" if meant else "")

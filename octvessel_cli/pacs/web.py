@@ -1,0 +1,146 @@
+"""Calling a node over DICOMweb."""
+
+import io
+import secrets
+import ssl
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from http import HTTPStatus
+from typing import Any
+
+import requests
+from dicomweb_client import DICOMwebClient
+from pydicom import Dataset
+from requests.adapters import HTTPAdapter
+
+from octvessel_cli.pacs.dimse import judge
+from octvessel_cli.pacs.nodes import Node, NodeError
+from octvessel_cli.pacs.objects import Outcome, Outgoing, Verdict, class_name
+from octvessel_cli.pacs.security import Tls
+
+_JSON = "application/dicom+json"
+_PROCESSING_FAILURE = 0x0110
+_ABOUT_THE_OBJECT = {400, 409, 413, 415, 422}
+
+
+class _Adapter(HTTPAdapter):
+    """Trusts what its context trusts, and not the bundle that requests would add."""
+
+    def __init__(self, context: ssl.SSLContext) -> None:
+        self._context = context
+        super().__init__()
+
+    def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
+        super().init_poolmanager(*arguments, **options, ssl_context=self._context)
+
+    def cert_verify(self, *arguments: Any, **options: Any) -> None:
+        pass
+
+
+@contextmanager
+def _session(node: Node) -> Iterator[requests.Session]:
+    """Turns every failure into a `NodeError` that holds no URL: a query's would name the patient."""
+    with requests.Session() as session:
+        # Scans and secrets go to the node's address only: through no proxy, and after no redirect.
+        session.trust_env, session.max_redirects = False, 0
+        try:
+            if node.address.startswith("https"):
+                session.mount("https://", _Adapter((node.tls or Tls()).for_client()))
+            if node.username and node.password:
+                session.auth = (node.username.encode(), node.password.read().encode())  # type: ignore[assignment]
+            if node.token:
+                session.headers["Authorization"] = f"Bearer {node.token.read().strip()}"
+        except ValueError as error:
+            raise NodeError(f"No connection to {node.name}: {error}.") from error
+        try:
+            yield session
+        except requests.RequestException as error:
+            raise NodeError(_explain(node, error)) from error
+
+
+def _explain(node: Node, error: requests.RequestException) -> str:
+    if isinstance(error, requests.TooManyRedirects):
+        return f"{node.name} redirects to another address. Give that one, if it is the DICOMweb root."
+    if isinstance(error, requests.JSONDecodeError):
+        return _not_dicomweb(node)
+    if error.response is not None:
+        return f"{node.name} answered {_http(error.response)}."
+    cause: BaseException = error
+    while deeper := cause.__cause__ or cause.__context__:
+        cause = deeper
+    fault = cause if isinstance(cause, OSError) and cause is not error else type(error).__name__
+    return f"No answer from {node.name}: {fault}."
+
+
+def _http(response: requests.Response) -> str:
+    phrases = {status.value: f" ({status.phrase})" for status in HTTPStatus}
+    return f"HTTP {response.status_code}{phrases.get(response.status_code, '')}"
+
+
+def _not_dicomweb(node: Node) -> str:
+    return f"{node.name} answers, but not as DICOMweb does. Its address should end just before /studies."
+
+
+@contextmanager
+def client(node: Node) -> Iterator[DICOMwebClient]:
+    with _session(node) as session:
+        made = DICOMwebClient(node.address, session, timeout=node.timeout_seconds, permissive_uid=True)
+        made.set_http_retry_params(retry=False)
+        made.host = node.address.split("/")[2]  # it would leave the port out of the Host header
+        yield made
+
+
+def echo(node: Node) -> None:
+    """DICOMweb has no echo, so search for a study that cannot exist."""
+    with client(node) as service:
+        service.search_for_studies(limit=1, search_filters={"StudyInstanceUID": "2.25.0"})
+
+
+def store(node: Node, objects: Sequence[Outgoing]) -> Generator[Outcome, None, None]:
+    """As `dimse.store`. A request for each object, so that none shares another's fate.
+
+    dicomweb-client is no use here: it takes a page that it cannot parse for success.
+    """
+    with _session(node) as session:
+        for outgoing in objects:
+            boundary = secrets.token_hex(16)
+            try:
+                content = outgoing.path.read_bytes()
+            except OSError as error:
+                yield Outcome(Verdict.REFUSED, f"The file cannot be read: {error.strerror}.")
+                continue
+            opening = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n"
+            kind = f'multipart/related; type="application/dicom"; boundary={boundary}'
+            response = session.post(
+                f"{node.address}/studies",
+                # From a stream, the timeout is for each block and not for the whole.
+                data=io.BytesIO(b"".join([opening.encode(), content, f"\r\n--{boundary}--\r\n".encode()])),
+                headers={"Content-Type": kind, "Accept": _JSON},
+                timeout=node.timeout_seconds,
+            )
+            yield _outcome(node, outgoing, response)
+
+
+def _outcome(node: Node, outgoing: Outgoing, response: requests.Response) -> Outcome:
+    code, receipt = response.status_code, _receipt(response)
+    if receipt is not None:
+        for failure in receipt.get("FailedSOPSequence") or receipt.get("OtherFailuresSequence") or ():
+            return judge(node, outgoing, failure.get("FailureReason") or _PROCESSING_FAILURE)
+        if code == HTTPStatus.OK or (code == HTTPStatus.ACCEPTED and receipt.get("ReferencedSOPSequence")):
+            return Outcome(Verdict.STORED)
+    reason = f"{node.name} answered {_http(response)} for {class_name(outgoing.class_uid)}."
+    if code in _ABOUT_THE_OBJECT:
+        return Outcome(Verdict.REFUSED, reason)
+    if code == HTTPStatus.INTERNAL_SERVER_ERROR:
+        return Outcome(Verdict.LATER, reason)
+    response.raise_for_status()
+    raise NodeError(_not_dicomweb(node))
+
+
+def _receipt(response: requests.Response) -> Dataset | None:
+    """None if the answer is something else, such as a login page."""
+    try:
+        parsed = response.json() if response.content else {}
+        return Dataset.from_json(parsed[0] if isinstance(parsed, list) else parsed)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return None

@@ -1,0 +1,186 @@
+"""`echo`, `send` and `run --send-to`, against peers that misbehave."""
+
+import json
+import socket
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from pydicom import uid
+from pynetdicom import evt
+from typer.testing import CliRunner
+
+from octvessel_cli.commands import job
+from octvessel_cli.commands.app import app
+from octvessel_cli.pacs import dimse
+from octvessel_cli.pacs.nodes import Node
+from octvessel_cli.pacs.objects import Outgoing, Verdict
+from octvessel_cli.pacs.security import Tls
+from octvessel_cli.pacs.sending import send_once
+from tests.builders import make_scan, save_source
+from tests.pacs import light
+from tests.pacs.peers import RESULTS_OF_A_SCAN, Pacs, companion, cube, free_port
+from tests.pacs.programs import tls_table
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def scan(tmp_path):
+    return save_source(cube(), tmp_path / "scan.dcm")
+
+
+@pytest.fixture
+def three(tmp_path):
+    classes = (uid.SecondaryCaptureImageStorage, uid.SegmentationStorage, uid.ComprehensiveSRStorage)
+    return [Outgoing.of(save_source(companion(name), tmp_path / f"{name}.dcm")) for name in classes]
+
+
+def verdicts(objects, **node):
+    return [outcome.verdict for outcome in send_once(Node(**node), "OCTVESSEL", objects)]
+
+
+def test_run_keeps_what_it_cannot_deliver_and_send_delivers_it(scan, tmp_path, pacs, monkeypatch):
+    monkeypatch.setattr(job, "load_analyser", light.load)
+    out, down = tmp_path / "out", f"PACS@127.0.0.1:{free_port()}"
+    assert command("run", scan, "--out", out, "--send-to", "nowhere").exit_code == 2
+    assert not out.exists()
+    result = command("run", scan, "--out", out, "--send-to", down, "--send-to", pacs.address, "--json")
+    assert result.exit_code == 5
+    assert "Connection refused" in result.stderr
+    assert [receipt["stored"] for receipt in json.loads(result.stdout)["delivery"]] == [0, RESULTS_OF_A_SCAN]
+
+    (out / "original").mkdir()
+    save_source(cube(1), out / "original" / "stale.dcm")
+    result = command("send", tmp_path, "--to", pacs.address)
+    assert (result.exit_code, result.stdout) == (0, f"Stored at {pacs.address}: 11 of 11.\n")
+    assert command("run", scan, "--out", tmp_path / "seg.dcm", "--send-to", pacs.address).exit_code == 0
+    assert pacs.stored[-1].Modality == "SEG"
+
+
+def test_send_refuses_a_file_that_is_cut_short_and_sends_the_rest(scan, tmp_path, pacs):
+    (tmp_path / "short.dcm").write_bytes(scan.read_bytes()[:-9])
+    result = command("send", tmp_path, "--to", pacs.address)
+    assert (result.exit_code, len(pacs.stored)) == (3, 1)
+    assert "short.dcm cannot be sent. It is cut short." in result.stderr
+
+
+def test_echo_says_why_not(pacs):
+    assert command("echo", pacs.address).stdout == f"{pacs.address} answers.\n"
+    pacs.server.ae.require_calling_aet = ["OTHER"]
+    result = command("echo", pacs.address)
+    assert (result.exit_code, "Calling AE title not recognised" in result.stderr) == (1, True)
+    assert command("echo", pacs.address, "--ae-title", "OTHER").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("status", "verdict"),
+    [(0xB000, Verdict.STORED), (0xA700, Verdict.LATER), (0xC001, Verdict.LATER), (0xA900, Verdict.REFUSED)],
+)
+def test_one_objects_status_does_not_touch_the_others(three, pacs, status, verdict):
+    pacs.answer = lambda dataset: status if dataset.SOPClassUID == uid.SegmentationStorage else 0
+    assert verdicts(three, address=pacs.address) == [Verdict.STORED, verdict, Verdict.STORED]
+
+
+def test_an_object_that_hangs_the_pacs_does_not_keep_the_others_out(three, pacs):
+    pacs.answer = lambda each: pacs.never_answer(each) if each.SOPClassUID == uid.SegmentationStorage else 0
+    assert verdicts(three, address=pacs.address, timeout_seconds=1)[1:] == [Verdict.LATER, Verdict.STORED]
+
+
+def test_a_pacs_that_takes_no_class_refuses_each(three):
+    with Pacs([uid.CTImageStorage]) as pacs:
+        assert verdicts(three, address=pacs.address) == [Verdict.REFUSED] * 3
+
+
+@pytest.mark.parametrize("form", ["PACS@127.0.0.1:{}", "http://127.0.0.1:{}/dicom-web"])
+def test_a_port_that_says_nothing_is_given_up_on(three, form):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = form.format(silent.getsockname()[1])
+        assert verdicts(three, address=address, timeout_seconds=0.2) == [Verdict.LATER] * 3
+
+
+def test_a_pacs_that_stops_reading_is_given_up_on(tmp_path, pacs, monkeypatch):
+    monkeypatch.setattr(dimse, "_SLOWEST_BYTES_PER_SECOND", 1e12)
+    large = Outgoing.of(save_source(cube(scan=make_scan((20, 1000, 1000))), tmp_path / "large.dcm"))
+    pacs.server.bind(evt.EVT_PDU_RECV, lambda event: event.pdu.pdu_type == 4 and pacs.closing.wait())
+    assert verdicts([large], address=pacs.address, timeout_seconds=0.5) == [Verdict.LATER]
+
+
+def test_tls_checks_the_pacs_and_shows_our_certificate(three, certificates):
+    ours = tls_table(certificates)
+    with Pacs(tls=Tls(**tls_table(certificates, "theirs")).for_server()) as pacs:
+        assert verdicts(three, address=pacs.address, tls=ours) == [Verdict.STORED] * 3
+        assert verdicts(three, address=pacs.address, tls={"ca": ours["ca"]}) == [Verdict.LATER] * 3
+        for address, tls in ((pacs.address, True), (f"PACS@localhost:{pacs.port}", ours)):
+            (outcome,) = send_once(Node(address=address, tls=tls), "OCTVESSEL", three[:1])
+            assert "certificate verify failed" in outcome.reason
+    assert len(pacs.stored) == 3
+
+
+@contextmanager
+def web_server(code, body="", headers=(), tls=None):
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            requests.append(self.headers)
+            self.send_response(code)
+            for header in headers:
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}/web", requests
+        finally:
+            server.shutdown()
+
+
+def receipt(tag, reason=None):
+    entry = {"00081197": {"vr": "US", "Value": [reason]}} if reason else {"00081155": {"vr": "UI"}}
+    return json.dumps({tag: {"vr": "SQ", "Value": [entry]}})
+
+
+@pytest.mark.parametrize(
+    ("code", "body", "verdict"),
+    [
+        (200, receipt("00081199"), Verdict.STORED),
+        (202, receipt("00081199"), Verdict.STORED),
+        (202, receipt("00081198", 0xA700), Verdict.LATER),
+        (200, receipt("00081198", 0x0122), Verdict.REFUSED),
+        (409, receipt("00081198", 0x0110), Verdict.LATER),
+        (200, "<html>Please log in</html>", Verdict.LATER),
+        (200, '{"error": "no session"}', Verdict.LATER),
+        (302, "", Verdict.LATER),
+        (401, "", Verdict.LATER),
+        (415, "", Verdict.REFUSED),
+        (503, "", Verdict.LATER),
+    ],
+)
+def test_only_a_receipt_counts_as_stored_over_dicomweb(three, code, body, verdict):
+    with web_server(code, body, [("Location", "/login")]) as (address, requests):
+        assert verdicts(three[:1], address=address) == [verdict]
+    assert len(requests) == 1
+
+
+def test_a_token_is_read_anew_and_goes_only_to_a_trusted_server(three, tmp_path, certificates):
+    ours, token = tls_table(certificates), tmp_path / "token"
+    with web_server(200, tls=Tls(**tls_table(certificates, "theirs")).for_server()) as (address, requests):
+        for text in ("first\n", "second"):
+            token.write_text(text)
+            assert verdicts(three[:1], address=address, token={"file": token}, tls=ours) == [Verdict.STORED]
+        for node in (
+            {"address": address},
+            {"address": address.replace("127.0.0.1", "localhost"), "tls": ours},
+        ):
+            (outcome,) = send_once(Node(**node, token={"file": token}), "OCTVESSEL", three[:1])
+            assert "certificate verify failed" in outcome.reason
+    assert [headers["Authorization"] for headers in requests] == ["Bearer first", "Bearer second"]
