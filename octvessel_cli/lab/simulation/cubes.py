@@ -13,6 +13,7 @@ from octvessel_cli.scan import Eye, Provenance, Scan, Spacing
 
 VISIBLE_BRIGHTNESS = 0.2
 """A layer dimmer than this is lost in the noise."""
+_UNLIT = 0.06
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Simulated:
     opening: np.ndarray
     mask: np.ndarray
     vessel_depth: np.ndarray
+    unlit: np.ndarray
+    """Where too little light reaches the vessels for the scan to show them."""
     x_um: np.ndarray
     """Where on the retina each A-scan fell, from the disc's centre."""
     y_um: np.ndarray
@@ -178,6 +181,7 @@ def simulate(
         tissue.opening,
         tissue.vessels,
         ((tissue.vessel_depth - top) / step).astype(np.float32),
+        (tissue.vessel_light - loss < _UNLIT) & (tissue.rpe_brightness - loss < VISIBLE_BRIGHTNESS),
         x,
         y,
         blink,

@@ -15,6 +15,7 @@ from octvessel_cli.lab.simulation.trees import Tree
 Value = float | np.ndarray
 VITREOUS = -0.5
 _BEAM_UM = 32.0
+_DEEPEST_BURIAL_UM = 320.0
 _PIGMENTED = ("tips", "gap", "rpe")
 # A traced vessel is never thinner than an unbroken line of 30 µm pixels.
 _THINNEST_TRACED_UM = 19.0
@@ -36,6 +37,8 @@ class Tissue:
     """After the tissue above has dimmed it, vessels aside."""
     vessels: np.ndarray
     vessel_depth: np.ndarray
+    vessel_light: np.ndarray
+    """The brightness of the tissue about the vessels, in which they show."""
 
 
 def _table(rows: list[tuple[Value, ...]], shape: tuple[int, ...]) -> np.ndarray:
@@ -56,7 +59,8 @@ def _fibre_brightness(c: Canvas, shape: Shape) -> np.ndarray:
     # Fibres that turn into the canal face away from the beam.
     turning = np.exp(-(((shape.head.outside_um + c.between(0, 250)) / c.between(150, 420)) ** 2))
     dimming = c.between(0, 0.35) * turning * (1 + 0.4 * c.around(3))
-    dimming += c.between(0.03, 0.3) * smoothstep(shape.swelling, 0, 500)
+    swollen = smoothstep(shape.swelling, 0, 500)
+    dimming = dimming * (1 - 0.8 * swollen) + c.between(0.02, 0.22) * swollen
     on_disc = smoothstep(shape.head.outside_um, 100, -200)
     stripes *= smoothstep(r, 200, 1100)
     streaks = (c.between(0.005, 0.03) + on_disc * c.between(0.01, 0.06)) * c.noise(c.between(30, 70))
@@ -95,7 +99,8 @@ def _vessel(c: Canvas, shape: Shape, tree: Tree, fibres: np.ndarray) -> tuple[tu
     off_axis = np.minimum(axis / (radius + 10), 1)
     half_height = radius * np.sqrt(1 - 0.9 * off_axis**2)
     depth = np.minimum(fibres - shape.swelling, 230).clip(0) * c.between(0.3, 0.8) + c.between(30, 52)
-    depth += 10 * c.noise(700) + shape.swelling * (c.between(0.08, 0.4) + 0.1 * c.noise(900)).clip(0.02)
+    burial = shape.swelling * (c.between(0.08, 0.4) + 0.1 * c.noise(900)).clip(0.02)
+    depth += 10 * c.noise(700) + _DEEPEST_BURIAL_UM * np.tanh(burial / _DEEPEST_BURIAL_UM)
     depth = np.maximum(depth, radius + 6)
     wide = smoothstep(radius, 22, 55)
     # Blood cells line up with the flow, and reflect little at a wide vessel's sides.
@@ -216,4 +221,5 @@ def eye_tissue(c: Canvas, tree: Tree, severity: float) -> Tissue:
         np.where(inside, 0, brightness["rpe"] + 60 * fading - loss),
         mask,
         np.where(mask, vessel_depth, np.nan),
+        np.maximum(layers[0][1], 0.6) - fibre_fading * vessel[0],
     )

@@ -41,6 +41,16 @@ def _lone_picture(example: Example, rng: np.random.Generator) -> np.ndarray:
     return _as_picture(image - image.std() * shade, rng, grain=0.2)
 
 
+def mere_noise(size: int, rng: np.random.Generator) -> np.ndarray:
+    """One or three pictures with nothing in them: grainy, blotchy, or striped along the B-scans."""
+    pictures = []
+    for _ in range(rng.choice([1, 3])):
+        noise = ndimage.gaussian_filter(rng.standard_normal((size, size), np.float32), rng.uniform(0, 3))
+        stripes = max(rng.normal(0, 1), 0) * rng.standard_normal((size, 1), np.float32)
+        pictures.append(noise / noise.std() + stripes)
+    return picture_features(pictures)
+
+
 def varied_features(example: Example, rng: np.random.Generator) -> np.ndarray:
     """Mostly every channel, each a little disturbed; otherwise one, two or three pictures alone."""
     stack, kind = example.stack, rng.random()
@@ -49,6 +59,8 @@ def varied_features(example: Example, rng: np.random.Generator) -> np.ndarray:
     if kind < 0.33:
         pictures = list(stack[: 2 if kind < 0.25 else 3])
         return picture_features([_as_picture(p, rng) for p in pictures] if rng.random() < 0.4 else pictures)
+    if not stack[-1].any():  # pictures with no cube behind them
+        return picture_features(list(stack[:3]))
     features = stack_features(stack)
     features[: len(SLABS)] *= np.exp(rng.normal(0, 0.13, (len(SLABS), 1, 1))).astype(np.float32)
     # No fine slab is relied on: real tissue differs most from the simulation there.

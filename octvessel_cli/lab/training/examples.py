@@ -84,7 +84,8 @@ def simulated_example(seed: int, forest: Forest) -> Example:
         seed, severity=severity, acquisition=acquisition, tree=tree, eye=Eye.RIGHT, flat=True
     )
     stack = slab_stack(find_slabs(simulated.scan, _found_surfaces(simulated, rng)))
-    mask = simulated.mask & ~simulated.blink[:, None]
+    # What the scan cannot show must not be guessed.
+    mask = simulated.mask & ~simulated.unlit
     planes = np.concatenate([stack, [mask, np.hypot(simulated.x_um, simulated.y_um)]], dtype=np.float32)
     planes = resample(planes, grid_shape(mask.shape, acquisition.spacing.enface_um))
     return Example(planes[:-2], planes[-2], planes[-1])

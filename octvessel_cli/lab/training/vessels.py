@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from octvessel_cli.lab.simulation.traced_trees import Forest
-from octvessel_cli.lab.training.augment import random_patch, varied_features
+from octvessel_cli.lab.training.augment import mere_noise, random_patch, varied_features
 from octvessel_cli.lab.training.examples import Example, simulated_example
 from octvessel_cli.lab.training.loop import Muon, Progress, Run, fit
 from octvessel_cli.networks.unet import UNet
@@ -44,6 +44,8 @@ def _batch(draw: Examples, step: int, rng: np.random.Generator) -> tuple[np.ndar
             row, column = np.unravel_index(example.from_disc_um.argmin(), example.mask.shape)
             centre = int(row), int(column)
         patches.append(random_patch(varied_features(example, rng), example.mask, PATCH, rng, centre))
+    if rng.random() < 0.12:
+        patches[0] = mere_noise(PATCH, rng), np.zeros_like(patches[0][1])
     features, masks = zip(*patches, strict=True)
     return np.stack(features), np.stack(masks)
 
