@@ -54,7 +54,10 @@ def inspect(
         inventory = _decoded(inventory)
     if as_json:
         scans = [_scan_json(scan) for scan in inventory.scans]
-        skipped = [asdict(entry) | {"path": str(entry.path)} for entry in inventory.skipped]
+        skipped = [
+            {"path": str(entry.path), "reason": entry.reason, "refused": entry.refused}
+            for entry in inventory.skipped
+        ]
         typer.echo(json.dumps({"scans": scans, "skipped": skipped}, indent=2))
     else:
         for line in _lines(inventory, path):

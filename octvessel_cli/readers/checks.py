@@ -64,6 +64,13 @@ def given_spacing(
     return None
 
 
+def default_spacing(shape: tuple[int, int, int], options: ReadOptions, lack: str) -> tuple[Spacing, str]:
+    """For a scan with no scale of its own. Without a default size, raise `InputError` with `lack`."""
+    if options.default_size_mm is None:
+        raise InputError(f"{lack} {ASK_FOR_SIZE}")
+    return spacing_of(shape, options.default_size_mm), "--size-mm"
+
+
 def spacing_of(shape: tuple[int, int, int], size_mm: tuple[float, float, float]) -> Spacing:
     width, height, depth = size_mm
     limits = (_MAX_FIELD_MM, _MAX_FIELD_MM, _MAX_DEPTH_MM)

@@ -44,7 +44,7 @@ def find_exports(
     outcomes: dict[Path, FoundScan | Skipped] = {}
     for path in paths:
         try:
-            outcomes[path] = _describe(path, folder_order, options, profiles)
+            outcomes[path] = _describe(path, folder_order, options.at(path), profiles)
         except InputError as error:
             outcomes[path] = Skipped(path, str(error), refused=True)
         except OSError as error:
@@ -66,7 +66,9 @@ def _describe(
     shape, export, shape_from = _shape_of(name, path.stat().st_size, profile)
     checks.check_limits(shape, 1)
     checks.check_is_cube(shape)
-    spacing, spacing_from = checks.given_spacing(shape, options, profile) or _usual_spacing(shape, export)
+    spacing, spacing_from = checks.given_spacing(shape, options, profile) or _usual_spacing(
+        shape, export, options
+    )
     eye, eye_from = checks.settle_eye(dict.fromkeys(name.eyes, "the file name"), options.eye)
     date, date_from, date_notes = _date_of(name.date_text, options.date_order, folder_order)
     layout = Layout.from_profile(range(shape[0]), profile)
@@ -129,9 +131,11 @@ def _wrong_length(scan_type: str, shape: tuple[int, int, int], length: int) -> I
     )
 
 
-def _usual_spacing(shape: tuple[int, int, int], export: Export | None) -> tuple[Spacing, str]:
+def _usual_spacing(
+    shape: tuple[int, int, int], export: Export | None, options: ReadOptions
+) -> tuple[Spacing, str]:
     if export is None or export.size_mm is None:
-        raise InputError(f"The size of this type of scan is not known. {checks.ASK_FOR_SIZE}")
+        return checks.default_spacing(shape, options, "The size of this type of scan is not known.")
     width, height, depth = export.size_mm
     return checks.spacing_of(shape, export.size_mm), f"the scan type's {width:g} × {height:g} × {depth:g} mm"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydicom import Dataset
 
 from octvessel_cli.errors import InputError, UsageError
-from octvessel_cli.readers import cirrus, dicom_file, dicom_kinds, opt, opt_files, photos
+from octvessel_cli.readers import arrays, cirrus, dicom_file, dicom_kinds, opt, opt_files, photos, stacks
 from octvessel_cli.readers.dicom_file import text
 from octvessel_cli.readers.model import FoundPhoto, FoundScan, Inventory, Skipped
 from octvessel_cli.readers.options import ReadOptions, eye_named
@@ -22,6 +22,9 @@ __all__ = ["FoundScan", "Inventory", "Skipped", "find_scans", "no_scan_error", "
 
 _log = logging.getLogger(__name__)
 
+BATCH_MARK = "octvessel-batch.json"
+"""In the folder that `batch` writes to."""
+
 _MAX_LISTED = 12
 _PICTURES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"}
 _PRIVATE_FORMATS = {".e2e": "Heidelberg", ".vol": "Heidelberg", ".fda": "Topcon", ".fds": "Topcon"}
@@ -30,7 +33,10 @@ _PRIVATE_FORMATS = {".e2e": "Heidelberg", ".vol": "Heidelberg", ".fda": "Topcon"
 def find_scans(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Inventory:
     """List what is at `path` and under it. One file of a volume brings in the others in its folder."""
     path, options = Path(path), options or ReadOptions()
-    search = _Search(options, Profiles(load_profile(Path(options.profile)) if options.profile else None))
+    own = load_profile(Path(options.profile)) if options.profile else None
+    if own and options.hide_profile_name:
+        own = own.model_copy(update={"name": "custom"})
+    search = _Search(options, Profiles(own))
     try:
         if path.is_dir():
             search.walk(path)
@@ -42,7 +48,7 @@ def find_scans(path: str | os.PathLike[str], options: ReadOptions | None = None)
 
 
 def read_scan(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Scan:
-    """Read the one scan at `path`: an OPT file, a Cirrus export, or a folder that holds one.
+    """Read the one scan at `path`: an OPT, a Cirrus export, a NumPy or NIfTI file, or a folder with one.
 
     Raises `InputError` where there is none, with the reasons, and `UsageError` where there are several.
     """
@@ -108,6 +114,9 @@ class _Search:
             elif folder != root and {"result.json", "arrays.npz"} <= set(names):
                 self.skipped.append(Skipped(folder, "It is a result folder."))
                 folders.clear()
+            elif folder != root and BATCH_MARK in names:
+                self.skipped.append(Skipped(folder, "It holds the results of a batch."))
+                folders.clear()
             else:
                 paths = [folder / name for name in sorted(names) if not name.startswith(".")]
                 self._look(paths, paths)
@@ -137,12 +146,33 @@ class _Search:
                 self._check_no_part_refused(volume)
                 self.scans.append(opt.describe_volume(volume, self.options, self.profiles))
             except InputError as error:
-                self.skipped += [Skipped(file.path, str(error), refused=True) for file in volume]
+                self._refuse([file.path for file in volume], error)
         self.skipped += self._raw_data()
-        scans = with_photos(sorted(self.scans, key=lambda scan: scan.paths[0]), self.photos)
-        paired = {photo.path for scan in scans for photo in scan.photos}
+        self.scans = with_photos(self.scans, self.photos)
+        paired = {photo.path for scan in self.scans for photo in scan.photos}
+        self._take_stacks(paired)
         self.skipped += [_unpaired(photo) for photo in self.photos if photo.path not in paired]
-        return Inventory(scans, sorted(self.skipped, key=lambda entry: entry.path), self.photos)
+        return Inventory(
+            sorted(self.scans, key=lambda scan: scan.paths[0]),
+            sorted(self.skipped, key=lambda entry: entry.path),
+            self.photos,
+        )
+
+    def _refuse(self, paths: Sequence[Path], error: InputError) -> None:
+        self.skipped += [Skipped(path, str(error), refused=True, first=paths[0]) for path in paths]
+
+    def _take_stacks(self, paired: set[Path]) -> None:
+        """Numbered pictures that are no scan's photos are a scan themselves."""
+        loose = (photo.path for photo in self.photos if photo.patient is None and photo.path not in paired)
+        taken = set()
+        for stack in stacks.find_stacks(loose):
+            paths = [path for _, path in stack]
+            taken.update(paths)
+            try:
+                self.scans.append(stacks.describe_stack(stack, self.options, self.profiles))
+            except InputError as error:
+                self._refuse(paths, error)
+        self.photos = [photo for photo in self.photos if photo.path not in taken]
 
     def _check_no_part_refused(self, volume: Sequence[opt_files.OptFile]) -> None:
         """Without this, a volume whose last file is damaged would pass for a smaller one."""
@@ -190,6 +220,8 @@ class _Search:
                     exports.append(path)
                 elif path.suffix.lower() in _PICTURES:
                     self.photos.append(FoundPhoto(path))
+                elif path.name.lower().endswith(arrays.SUFFIXES):
+                    self._add(arrays.describe_array(path, self.options, self.profiles))
                 else:
                     self.skipped.append(_other_file(path))
             except InputError as error:
@@ -199,10 +231,13 @@ class _Search:
         if exports:
             named = [path for path in neighbours if path.suffix.lower() in (".img", ".bin", ".txt")]
             for outcome in cirrus.find_exports(exports, named, self.options, self.profiles):
-                if isinstance(outcome, Skipped):
-                    self.skipped.append(outcome)
-                else:
-                    self.scans.append(outcome)
+                self._add(outcome)
+
+    def _add(self, outcome: FoundScan | Skipped) -> None:
+        if isinstance(outcome, Skipped):
+            self.skipped.append(outcome)
+        else:
+            self.scans.append(outcome)
 
     def _look_at_dicom(self, path: Path) -> None:
         continues = False
@@ -248,4 +283,4 @@ def _other_file(path: Path) -> Skipped:
         return Skipped(path, f"It is in {maker}'s own format. Export the scan as DICOM OPT.", refused=True)
     if suffix == ".zip":
         return Skipped(path, "It is a ZIP archive. Unpack it if it holds scans.")
-    return Skipped(path, "It is neither DICOM nor a Cirrus .img export.")
+    return Skipped(path, "It is neither DICOM nor a Cirrus .img export, a NumPy array, NIfTI or a picture.")

@@ -46,6 +46,8 @@ class FoundScan:
     load: Callable[["FoundScan"], Scan] = field(repr=False)
     photos: tuple[FoundPhoto, ...] = ()
     """Those in the folder searched that are of this patient, eye and visit, the likeliest first."""
+    as_stored: bool = False
+    """Results can refer to its own frames, and need no OPT of ours."""
 
     @property
     def size_mm(self) -> tuple[float, float, float]:
@@ -78,6 +80,8 @@ class Skipped:
     """A sentence or two, with the way out. It holds no patient name, ID or path."""
     refused: bool = False
     """True for a scan that cannot be used; False for a harmless companion, such as a photo or a report."""
+    first: Path | None = None
+    """Of a refused scan in many files, the first of them."""
 
 
 @dataclass(frozen=True)

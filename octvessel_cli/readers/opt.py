@@ -40,8 +40,8 @@ def describe_volume(files: Sequence[OptFile], options: ReadOptions, profiles: Pr
     for file in files:
         claims = file.eyes | claims
     eye, eye_from = checks.settle_eye(claims, options.eye)
-    plan = plan_volume(files, shape, options, profile)
-    layout = plan.layout
+    plan = plan_volume(files, shape, options.at(files[0].path), profile)
+    layout, as_stored = plan.layout, plan.as_stored and all(map(_can_be_referenced, files))
     date, date_from = date_of(header)
 
     notes = [*layout.notes, *plan.notes, *checks.eye_notes(eye), *profiles.notes(profile)]
@@ -73,8 +73,9 @@ def describe_volume(files: Sequence[OptFile], options: ReadOptions, profiles: Pr
             layout=layout,
             identities=tuple(_identity(file.header) for file in files),
             restore=profile.restore_frames,
-            as_stored=plan.as_stored and all(map(_can_be_referenced, files)),
+            as_stored=as_stored,
         ),
+        as_stored=as_stored,
     )
 
 

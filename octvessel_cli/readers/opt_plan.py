@@ -62,8 +62,9 @@ def plan_volume(
     try:
         own = _own_spacing(frames, shape, lines, positions, profile)
     except InputError:
-        if given is None:
+        if given is None and options.default_size_mm is None:
             raise
+        given = given or checks.default_spacing(shape, options, "")
         return Plan(layout, *given, as_stored=False, notes=(*notes, "The file has no believable spacing."))
     as_stored = profile.trust_geometry and not (layout.vertical or profile.restore_frames or notes)
     if given and not _alike(given[0], own[0]):

@@ -1,7 +1,8 @@
 """What the user can tell a reader that the files do not. The command line imports this, so it stays light."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -26,6 +27,16 @@ class ReadOptions:
     """Swap superior and inferior, after everything that the file and its profile say."""
     profile: Path | None = None
     """A device profile, whose keys replace those of the shipped ones."""
+    default_size_mm: tuple[float, float, float] | None = None
+    """As `size_mm`, but only for a scan with no believable scale of its own."""
+    sizes_mm: Mapping[Path, tuple[float, float, float]] = field(default_factory=dict)
+    """The `size_mm` of single scans, each by its first file."""
+    hide_profile_name: bool = False
+    """Call the user's profile "custom" in notes and reasons."""
+
+    def at(self, path: Path) -> "ReadOptions":
+        """The options for the scan that starts with this file."""
+        return replace(self, size_mm=self.sizes_mm[path]) if path in self.sizes_mm else self
 
 
 _NUMBER = r"\d+(?:[.,]\d*)?|[.,]\d+"
