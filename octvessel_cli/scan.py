@@ -76,6 +76,8 @@ class Source:
     """None where results need an OPT of our own: a Cirrus export, or a repaired layout or spacing."""
     visit: str = ""
     """The date as an export's name spells it. It tells visits apart even where it is too ambiguous to use."""
+    keyed: bool = False
+    """De-identified: `checksum` depends on a secret key, and no UID may derive from the plain one."""
 
 
 @dataclass(frozen=True, eq=False)

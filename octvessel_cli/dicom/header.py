@@ -44,8 +44,8 @@ def shared_header(scan: Scan) -> Dataset:
 def _derive_study_uid(header: Dataset, scan: Scan) -> str:
     """One study for a patient's scans of one day. With either unknown, the scan is a study of its own."""
     patient = [str(header.get(keyword) or "") for keyword in _PATIENT]
-    known = header.PatientID and scan.date
-    return derive_uid("study", patient, scan.date, None if known else source_checksum(scan))
+    visit = scan.date or (scan.source and scan.source.visit) or None  # an ambiguous date still names a day
+    return derive_uid("study", patient, visit, None if header.PatientID and visit else source_checksum(scan))
 
 
 def _time_of_day(source: Dataset) -> str:

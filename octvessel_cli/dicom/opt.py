@@ -1,15 +1,18 @@
 """A scan as a standard Ophthalmic Tomography image, with its voxels unchanged."""
 
 import hashlib
+import struct
 from dataclasses import asdict
+from pathlib import Path
 
+import numpy as np
 from pydicom import Dataset
 from pydicom.tag import Tag
 from pydicom.uid import OphthalmicTomographyImageStorage
 
-from octvessel_cli.dicom.common import MAKER, PLACEHOLDER_SERIAL, code, instance_reference, item
+from octvessel_cli.dicom.common import MAKER, PLACEHOLDER_SERIAL, code, instance_reference, item, save
 from octvessel_cli.dicom.geometry import NOMINAL_ORIENTATION, caveats, decimals, nominal_positions
-from octvessel_cli.dicom.header import shared_header
+from octvessel_cli.dicom.header import shared_header, source_checksum
 from octvessel_cli.dicom.patient import copy_attributes
 from octvessel_cli.dicom.uids import derive_uid
 from octvessel_cli.errors import InputError
@@ -71,7 +74,9 @@ def opt_header(scan: Scan) -> Dataset:
     if source.get("SOPInstanceUID"):
         opt.SourceImageSequence = [instance_reference(source)]
 
-    checksum = hashlib.sha256(scan.voxels.data).hexdigest()  # not the source's: they may have been edited
+    # Hashed anew, since they may have been edited after reading.
+    keyed = scan.source and scan.source.keyed
+    checksum = source_checksum(scan) if keyed else hashlib.sha256(scan.voxels.data).hexdigest()
     uid = derive_uid("opt", opt.to_json_dict(), checksum, asdict(scan.spacing), __version__)
     opt.SOPClassUID = OphthalmicTomographyImageStorage
     opt.SOPInstanceUID = uid
@@ -86,11 +91,23 @@ def opt_header(scan: Scan) -> Dataset:
 
 
 def with_pixels(header: Dataset, scan: Scan) -> Dataset:
-    """The whole OPT. `header` stays as it is, so the copy of the voxels lives no longer than it must."""
+    """The whole OPT in memory. `header` stays as it is."""
     opt = Dataset()
     opt.update(header)
     opt.PixelData = scan.voxels.tobytes()
     return opt
+
+
+def save_opt(header: Dataset, scan: Scan, path: Path) -> None:
+    """Write the file that `with_pixels` would give, without the two copies of the cube that pydicom makes."""
+    voxels = np.ascontiguousarray(scan.voxels, scan.voxels.dtype.newbyteorder("<"))
+    padding = bytes(voxels.nbytes % 2)
+    save(Dataset(dict(header)), path)
+    with path.open("ab") as file:
+        vr = b"OB" if voxels.itemsize == 1 else b"OW"
+        file.write(struct.pack("<HH2s2xL", 0x7FE0, 0x0010, vr, voxels.nbytes + len(padding)))
+        file.write(voxels.data)
+        file.write(padding)
 
 
 def _add_device(opt: Dataset, source: Dataset) -> None:

@@ -34,7 +34,7 @@ def edit_result(stored: StoredResult, mask: np.ndarray, scan: Scan | None = None
     mask = _checked(mask, before)
     volume = None
     if scan:
-        scan = _same_scan(scan, stored)
+        scan = _same_scan(scan, stored, before)
         volume = find_vessel_volume(scan, retina.surfaces, mask)
     measurements = measure(retina, mask, before.arrays["enface_rpe"])
     depth = volume.depth if volume else np.where(mask, before.arrays["vessel_depth"], np.float32("nan"))
@@ -68,11 +68,16 @@ def _checked(mask: np.ndarray, content: Content) -> np.ndarray:
     return mask
 
 
-def _same_scan(scan: Scan, stored: StoredResult) -> Scan:
+def _same_scan(scan: Scan, stored: StoredResult, content: Content) -> Scan:
     """The scan as the result had it, which may have been read with ``--flip-vertical``."""
+    # A de-identified result's checksum needs the key, so its small B-scans stand in.
+    keyed = content.filing.header.get("PatientIdentityRemoved") == "YES"
+    same_shape = list(scan.voxels.shape) == stored.document["scan"]["shape"]
     for step in (1, -1):
         turned = Scan(np.ascontiguousarray(scan.voxels[::step]), stored.spacing)
         if source_checksum(turned) == stored.document["scan"]["checksum"]:
+            return turned
+        if keyed and same_shape and content.preview.shows(turned.voxels, content.retina.disc):
             return turned
     raise InputError(f"That is not the scan that {stored.folder} was made from: its voxels differ.")
 

@@ -12,7 +12,7 @@ from octvessel_cli.dicom.captures import Placement, capture, multi_frame_capture
 from octvessel_cli.dicom.common import save
 from octvessel_cli.dicom.documents import encapsulated_pdf, measurement_report
 from octvessel_cli.dicom.filing import Filing, Series
-from octvessel_cli.dicom.opt import with_pixels
+from octvessel_cli.dicom.opt import save_opt
 from octvessel_cli.dicom.record import to_record
 from octvessel_cli.dicom.segmentation import enface_segmentation, volume_segmentation
 from octvessel_cli.measures.definitions import SEGMENT_COLUMNS
@@ -52,7 +52,10 @@ def put(files: Iterable[File], folder: Path) -> None:
 
 def write_scan_files(content: Content, scan: Scan, folder: Path) -> None:
     """Write what no later mask or photo changes."""
-    put(_scan_files(content, scan), folder)
+    put(_scan_files(content), folder)
+    if (opt := content.reference.own_opt) and content.wants(Output.OPT) and not content.failed:
+        (folder / layout.DICOM).mkdir(exist_ok=True)
+        save_opt(opt, scan, folder / layout.OPT)
     if content.wants(Export.NIFTI):
         write_nifti(scan.voxels, content.reference.geometry, folder / layout.NIFTI_VOLUME)
 
@@ -80,7 +83,7 @@ def kit_files(content: Content) -> Iterator[File]:
         yield layout.KIT_PICTURE.format(name), png(image)
 
 
-def _scan_files(content: Content, scan: Scan) -> Iterator[File]:
+def _scan_files(content: Content) -> Iterator[File]:
     filing, reference = content.filing, content.reference
     yield layout.FILING, to_record(filing, reference)
     yield layout.PREVIEW, content.preview.jpeg
@@ -96,8 +99,6 @@ def _scan_files(content: Content, scan: Scan) -> Iterator[File]:
         if content.wants(Output.CAPTURES):
             yield layout.FAILURE, _failure(content)
         return
-    if reference.own_opt and content.wants(Output.OPT):
-        yield layout.OPT, with_pixels(reference.own_opt, scan)
     if content.wants(Output.SEG):
         yield layout.ENFACE_IMAGE, _bare_enface(content)
 

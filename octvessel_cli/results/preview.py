@@ -14,6 +14,8 @@ from octvessel_cli.results import canvas
 TILE_HEIGHT = 256
 _WIDEST_TILE = 400
 _COUNT = 31
+_CODEC_GREYS = 0.5
+"""The mean difference that another JPEG library may make. Another scan's speckle makes far more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,11 @@ class Preview:
         """The central one."""
         top = self.central(retina) * TILE_HEIGHT
         return self._sheet.crop((0, top, self._sheet.width, top + TILE_HEIGHT))
+
+    def shows(self, voxels: np.ndarray, disc: Disc | None) -> bool:
+        """Whether it was made from this cube."""
+        mine, theirs = (np.asarray(each._sheet, np.int16) for each in (self, make_preview(voxels, disc)))
+        return mine.shape == theirs.shape and bool(np.abs(mine - theirs).mean() < _CODEC_GREYS)
 
     @cached_property
     def _sheet(self) -> Image.Image:

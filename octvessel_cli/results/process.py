@@ -39,16 +39,17 @@ def process_scan(
     exports: Collection[Export | str] = (),
     outputs: Collection[Output | str] = tuple(Output),
     on_stage: Callable[[str], None] = lambda stage: None,
+    prepare_photo: Callable[[Photo], Photo] = lambda photo: photo,
 ) -> Written:
     """Analyse `scan`, register the first of `photos` that fits, and write the result.
 
     `analyser` is `analyse`, with any model and settings bound. The rest is as for `write_result`.
-    No photo raises an error.
+    No photo raises an error. `prepare_photo` may change each once it is read, as to de-identify it.
     """
     analysis = analyser(scan, on_stage=on_stage)
     registration = None
     if not layout.names_a_file(Path(out)):
-        registration = _first_that_fits(ScanView.of(analysis), photos, on_stage)
+        registration = _first_that_fits(ScanView.of(analysis), photos, on_stage, prepare_photo)
     on_stage("write")
     return write_result(
         analysis, out, overwrite=overwrite, exports=exports, outputs=outputs, registration=registration
@@ -103,13 +104,20 @@ def add_photo(
     return add_to_result(stored, adder)
 
 
-def _first_that_fits(scan: ScanView, photos: Photos, on_stage: Callable[[str], None]) -> Registration | None:
+def _first_that_fits(
+    scan: ScanView,
+    photos: Photos,
+    on_stage: Callable[[str], None],
+    prepare: Callable[[Photo], Photo] = lambda photo: photo,
+) -> Registration | None:
     """Or else the failure that says most; None without a photo."""
     failures = []
     for photo in islice(photos, MOST_PHOTOS_TRIED):
         on_stage("register")
         try:
-            registration = register(scan, photo if isinstance(photo, Photo) else load_photo(photo.path))
+            registration = register(
+                scan, prepare(photo if isinstance(photo, Photo) else load_photo(photo.path))
+            )
         except InputError as error:
             registration = Registration(None, reason=f"The photo's file cannot be used. {error}")
         if registration.fit:

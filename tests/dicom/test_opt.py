@@ -4,6 +4,8 @@ import numpy as np
 import pydicom
 import pytest
 
+from octvessel_cli.dicom.common import save
+from octvessel_cli.dicom.opt import opt_header, save_opt, with_pixels
 from octvessel_cli.errors import InputError
 from octvessel_cli.readers.find import read_scan
 from octvessel_cli.results.conversion import write_opt
@@ -69,3 +71,11 @@ def test_a_scan_cropped_in_python_is_not_laid_on_its_sources_frames(tmp_path):
     scan = stored_scan([source_opt()])
     write_result(make_analysis(replace(scan, voxels=scan.voxels[1:, 4:].copy())), tmp_path / "seg.dcm")
     assert pydicom.dcmread(tmp_path / "seg-opt.dcm").pixel_array.shape == (12, 41, 27)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_the_quick_writer_gives_pydicoms_bytes(tmp_path, dtype):
+    scan = make_scan(dtype=dtype)
+    save_opt(opt_header(scan), scan, tmp_path / "quick.dcm")
+    save(with_pixels(opt_header(scan), scan), tmp_path / "whole.dcm")
+    assert (tmp_path / "quick.dcm").read_bytes() == (tmp_path / "whole.dcm").read_bytes()
