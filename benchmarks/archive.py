@@ -1,0 +1,151 @@
+"""How `batch` scales: time and memory by the number of scans, planning, and a rerun with nothing to do.
+
+python -m benchmarks.archive [--scans 20 200] [--shape 96 330 150] [--files 10000 100000]
+"""
+
+import argparse
+import datetime
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import joblib
+import numpy as np
+import psutil
+
+from octvessel_cli.lab.simulation.cubes import Acquisition, simulate
+from octvessel_cli.results.conversion import write_opt
+from octvessel_cli.scan import Eye, Scan, Spacing
+
+EYES = 4
+FILES_A_VISIT = 10
+TINY = (8, 16, 12)
+# The command in a process of its own, timed apart from its imports.
+TIMED = """
+import atexit, json, sys, time
+import octvessel_cli.commands.batch_job
+from octvessel_cli.commands.app import main
+start = time.perf_counter()
+atexit.register(lambda: print(json.dumps([time.perf_counter() - start, "torch" in sys.modules])))
+main()
+"""
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    """From starting the process to its end."""
+    a_scan_s: float
+    """Once every worker has finished its first scan, and so has imported all that it needs."""
+    peak_mb: float
+    """Of the command and its workers together."""
+
+
+def time_batch(source: Path, out: Path, *options: object, workers: int) -> Timing:
+    command = [sys.executable, "-m", "octvessel_cli", "batch", source, "--out", out, "--workers", workers]
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen([*map(str, (*command, *options))], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+        time.sleep(0.05)
+    seconds = time.perf_counter() - start
+    if process.returncode:
+        sys.exit(f"The batch ended with code {process.returncode}, so its timing means nothing.")
+    ends = sorted(path.stat().st_mtime for path in out.glob("scans/*/batch.json"))[workers - 1 :]
+    return Timing(seconds, (ends[-1] - ends[0]) / max(len(ends) - 1, 1), peak / 1e6)
+
+
+def time_idle(*arguments: object) -> tuple[float, bool]:
+    """The seconds of a command that analyses nothing, and whether it imported PyTorch."""
+    command = [sys.executable, "-c", TIMED, "batch", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return tuple(json.loads(done.stdout.splitlines()[-1]))
+
+
+def export_name(visit: int, eye: str, scan_type: str, ending: str = "cube_z.img") -> str:
+    date = datetime.date(2015, 1, 1) + datetime.timedelta(visit % 3000)
+    return f"P{visit // 4:05}_{scan_type}_{date}_9-8-0_{eye}_sn{visit}_{ending}"
+
+
+def write_profile(path: Path, shape: tuple[int, ...], size_mm: tuple[float, ...]) -> Path:
+    path.write_text(f'[[exports]]\nscan_type = "Cube"\nshape = {list(shape)}\nsize_mm = {list(size_mm)}\n')
+    return path
+
+
+def scaling(folder: Path, counts: list[int], shape: tuple[int, int, int]) -> None:
+    small = shape != Acquisition().shape
+    size_um = (4320, 1980, 4800) if small else Acquisition().size_um
+    profile = write_profile(folder / "cube.toml", shape, tuple(size_um[axis] / 1000 for axis in (2, 0, 1)))
+    for seed in range(EYES):
+        scan = simulate(seed, acquisition=Acquisition(shape=shape, size_um=size_um)).scan
+        scan.voxels[::-1, ::-1, ::-1].tofile(folder / f"{seed}.img")
+    workers = joblib.cpu_count()
+    kind = "small simulated" if small else "simulated"
+    print(f"{EYES} {kind} cubes of {shape}, repeated; whole result folders; {workers} workers")
+    timings = []
+    for count in counts:
+        source, out = folder / f"in{count}", folder / f"out{count}"
+        source.mkdir()
+        for visit in range(count):
+            os.link(folder / f"{visit % EYES}.img", source / export_name(visit, "OD", "Cube"))
+        timing = time_batch(source, out, "--profile", profile, workers=workers)
+        rerun_s, torch = time_idle(source, "--out", out, "--profile", profile)
+        timings.append(timing)
+        print(
+            f"  {count} scans: {timing.a_scan_s:.3f} s a scan once running, {timing.seconds:.1f} s in all, "
+            f"peak {timing.peak_mb:.0f} MB; rerun {1000 * rerun_s / count:.1f} ms a scan, "
+            f"PyTorch imported: {torch}"
+        )
+    few, many = timings
+    print(f"  ratios: time a scan {many.a_scan_s / few.a_scan_s:.2f}, peak {many.peak_mb / few.peak_mb:.2f}")
+
+
+def planning(folder: Path, counts: list[int]) -> None:
+    """Each visit has two cubes with their companions and a picture. In every tenth, an OPT joins them."""
+    profile = write_profile(folder / "tiny.toml", TINY, (1, 1, 0.2))
+    voxels = np.zeros(TINY, np.uint8)
+    write_opt(Scan(voxels, Spacing(125, 12.5, 80), Eye.RIGHT), folder / "opt.dcm")
+    opt = (folder / "opt.dcm").read_bytes()
+    print("Planning with --dry-run: tiny Cirrus exports with their companions, pictures and OPT")
+    source, made, rates = folder / "files", 0, []
+    for count in counts:
+        for visit in range(made, count // FILES_A_VISIT):
+            place = source / f"P{visit // 4:05}" / str(visit)
+            place.mkdir(parents=True)
+            for eye in ("OD", "OS"):
+                for ending in ("cube_z.img", "cube_raw.img", "lslo.bin", "hidef.img"):
+                    (place / export_name(visit, eye, "Cube", ending)).write_bytes(voxels.data)
+            (place / f"fundus P{visit // 4:05} OD.jpg").touch()
+            (place / "notes").write_bytes(b"" if visit % 10 else opt)
+        made = count // FILES_A_VISIT
+        seconds, torch = time_idle(
+            source, "--out", folder / f"plan{count}", "--profile", profile, "--dry-run"
+        )
+        rates.append(seconds / count)
+        print(f"  {count} files: {seconds:.1f} s, {1e6 * rates[-1]:.0f} µs a file, PyTorch imported: {torch}")
+    print(f"  ratio: time a file {rates[1] / rates[0]:.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scans", type=int, nargs=2, default=[20, 200])
+    parser.add_argument("--shape", type=int, nargs=3, default=[96, 330, 150], help="B-scans, depth, A-scans")
+    parser.add_argument("--files", type=int, nargs=2, default=[10_000, 100_000])
+    parser.add_argument("--only", choices=["scaling", "planning"])
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        if given.only != "planning":
+            scaling(Path(name), given.scans, tuple(given.shape))
+        if given.only != "scaling":
+            planning(Path(name), sorted(given.files))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Batch runs over an archive of scans, and their tables."""

@@ -1,0 +1,67 @@
+"""The same tasks on Dask distributed. Each thread of a Dask worker keeps one of our worker processes."""
+
+import logging
+import pickle
+import secrets
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+
+from octvessel_cli.archive.task import Outcome
+from octvessel_cli.archive.workers import Submit, Workers
+from octvessel_cli.errors import OctvesselError, UsageError
+
+_log = logging.getLogger(__name__)
+
+_CONNECT_S = 15
+_BY_RUN: dict[str, Workers] = {}
+"""On a Dask worker."""
+
+
+@contextmanager
+def cluster_pool(address: str, timeout_s: float) -> Iterator[Submit]:
+    try:
+        import distributed
+    except ImportError as error:
+        raise UsageError("--scheduler needs Dask: pip install 'octvessel[cluster]'") from error
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(
+            f"No Dask scheduler answers at {address}. Give its address as it prints it: tcp://HOST:8786."
+        ) from error
+    run = secrets.token_hex(8)
+    with client:
+        if not client.nthreads():
+            _log.warning("The scheduler has no workers yet. Waiting for them.")
+        executor = client.get_executor(pure=False)
+        try:
+            # As bytes, so that the scheduler has no header to parse or to show.
+            yield lambda job: executor.submit(_call, run, pickle.dumps(job), timeout_s)
+        finally:
+            executor.shutdown(wait=False)
+            if client.status == "running":
+                with suppress(OSError):
+                    client.run(_close, run, on_error="ignore")
+
+
+def outcome_of(future: Future[Outcome]) -> Outcome:
+    """Dask itself gives a lost worker's task to another. This is for when it has given up."""
+    try:
+        return future.result()
+    except Exception as error:
+        if type(error).__name__ == "KilledWorker":
+            return Outcome(reason="Each worker that took it was lost. Run this again.")
+        words = f"{type(error).__name__}: {error}"
+        return Outcome(
+            fatal=OctvesselError(f"The workers failed ({words}). The same command goes on from here.")
+        )
+
+
+def _call(run: str, job: bytes, timeout_s: float) -> Outcome:
+    return _BY_RUN.setdefault(run, Workers(threads=1, timeout_s=timeout_s)).call(job)
+
+
+def _close(run: str) -> None:
+    """It stays in the table, closed, so that a task that comes late starts no process."""
+    _BY_RUN.setdefault(run, Workers(threads=1, timeout_s=0)).close()

@@ -1,0 +1,264 @@
+"""A user's table of what the files lack, and which scans each of its rows is about."""
+
+import datetime
+import logging
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from octvessel_cli.errors import InputError, UsageError
+from octvessel_cli.measures.magnification import check_axial_length
+from octvessel_cli.readers.cirrus_names import date_readings, order_shown_by
+from octvessel_cli.readers.options import DateOrder, eye_named, parse_size_mm
+from octvessel_cli.readers.tables import Row, read_table
+from octvessel_cli.scan import Eye
+
+_log = logging.getLogger(__name__)
+
+COLUMNS = {
+    "scan": ("file", "path", "source", "file_name", "file_path", "scan_file", "scan_path", "folder", "oct"),
+    "subject": ("subject_id", "patient", "patient_id", "participant", "participant_id"),
+    "eye": ("laterality", "side"),
+    "date": ("visit_date", "scan_date"),
+    "photo": ("fundus", "fundus_photo", "photo_file", "photo_path"),
+    "axial_length_mm": ("axial_length", "axial", "al", "al_mm"),
+    "size_mm": ("size",),
+}
+
+_NOTHING = {"", "-", "n/a", "#n/a", "na", "null", "none", "unknown"}
+_LONGEST_SUBJECT = 64
+_MOST_LINES_NAMED = 10
+_OF_A_FILE = 10_000
+"""A row about one file outranks any about a folder or a subject."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    subject: str | None = None
+    eye: Eye | None = None
+    date: datetime.date | None = None
+    photo: Path | None = None
+    axial_length_mm: float | None = None
+    size_mm: tuple[float, float, float] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A scan, usable or not, with what its files say."""
+
+    paths: tuple[Path, ...]
+    own: Facts
+
+
+Line = tuple[Row, Facts]
+
+
+def read_manifest(path: Path, root: Path, order: DateOrder | None) -> list[Line]:
+    """Each row with its facts, or `InputError` naming the line."""
+    rows = read_table(path, COLUMNS)
+    if others := sorted({name for row in rows for name in row.cells} - {*COLUMNS, "note"}):
+        _log.warning("The manifest's columns %s are not used. It may have: %s.", others, ", ".join(COLUMNS))
+    order = order or order_shown_by(map(_date_text, rows))
+    return [
+        (row, Facts(_subject(row), _eye(row), _date(row, order), _photo(row, root), _length(row), _size(row)))
+        for row in rows
+    ]
+
+
+def match(lines: Sequence[Line], targets: Sequence[Target], root: Path) -> dict[Path, Facts]:
+    """What the manifest gives each scan, by its first file. The most particular row wins."""
+    given: dict[Target, dict[str, tuple[int, Row, Any]]] = defaultdict(dict)
+    used = set()
+
+    def give(row: Row, facts: Facts, chosen: list[Target], rank: int) -> None:
+        if facts.axial_length_mm and not facts.eye and len(set(map(eye_of, chosen)) - {None}) > 1:
+            raise row.error("an axial length is one eye's, and this row is about both. Give its eye.")
+        for target in chosen:
+            used.add(row.line)
+            for name, value in vars(facts).items():
+                _offer(given[target], name, (rank, row, value))
+
+    def fact(target: Target, name: str) -> Any:
+        return given[target][name][2] if name in given[target] else getattr(target.own, name)
+
+    def eye_of(target: Target) -> Eye | None:
+        return fact(target, "eye")
+
+    places = _Places(targets, root)
+    for row, facts in lines:
+        if _text(row, "scan"):
+            chosen, rank = places.named_by(row)
+            if rank != _OF_A_FILE:  # here the eye and the date choose among a folder's scans
+                chosen = [
+                    target
+                    for target in chosen
+                    if _agree(facts.eye, target.own.eye) and _agree(facts.date, target.own.date)
+                ]
+            give(row, facts, chosen, rank)
+
+    by_subject, without_zeros = defaultdict(list), defaultdict(list)
+    for target in targets:
+        subject = fact(target, "subject") or ""
+        by_subject[subject.casefold()].append(target)
+        without_zeros[_subject_key(subject)].append(target)
+    for row, facts in lines:
+        if facts.subject and not _text(row, "scan"):
+            chosen = [
+                target
+                for target in by_subject[facts.subject.casefold()]
+                or without_zeros[_subject_key(facts.subject)]
+                if facts.eye in (None, eye_of(target)) and facts.date in (None, fact(target, "date"))
+            ]
+            measured = Facts(photo=facts.photo, axial_length_mm=facts.axial_length_mm, size_mm=facts.size_mm)
+            give(row, measured, chosen, bool(facts.eye) + bool(facts.date) - 3)
+
+    _report_unused([row for row, _ in lines if row.line not in used], anything_used=bool(used))
+    return {
+        target.paths[0]: Facts(**{name: value for name, (_, _, value) in facts.items()})
+        for target, facts in given.items()
+    }
+
+
+def same_subject(given: str, own: str) -> bool:
+    return _subject_key(given) == _subject_key(own)
+
+
+def _subject_key(subject: str) -> str:
+    """A spreadsheet takes the zeros off 00123."""
+    return subject.lstrip("0") or "0" if subject.isdecimal() else subject.casefold()
+
+
+def _agree(given: object, own: object) -> bool:
+    return given is None or own is None or given == own
+
+
+def _offer(held: dict[str, tuple[int, Row, Any]], name: str, offer: tuple[int, Row, Any]) -> None:
+    rank, row, value = offer
+    if value is None or (name in held and held[name][0] > rank):
+        return
+    if name in held and held[name][0] == rank and held[name][2] != value:
+        raise row.error(f"it gives a scan another {name} than line {held[name][1].line} does.")
+    held[name] = offer
+
+
+def _report_unused(rows: list[Row], *, anything_used: bool) -> None:
+    if not rows:
+        return
+    how = "Name a scan by its path under IN, or leave that empty and give the subject that its file names."
+    if not anything_used:
+        raise InputError(f"No row of {rows[0].table} is about a scan that was found. {how}")
+    lines = ", ".join(str(row.line) for row in rows[:_MOST_LINES_NAMED])
+    more = f" and {len(rows) - _MOST_LINES_NAMED} more" * (len(rows) > _MOST_LINES_NAMED)
+    _log.warning("Manifest lines about no scan that was found: %s%s. %s", lines, more, how)
+
+
+class _Places:
+    """Scans by their files and folders."""
+
+    def __init__(self, targets: Sequence[Target], root: Path) -> None:
+        self.root = root
+        self.files: dict[str, list[Target]] = defaultdict(list)
+        self.folders: dict[str, list[Target]] = defaultdict(list)
+        self.names: dict[str, list[Target]] = defaultdict(list)
+        for target in targets:
+            first = target.paths[0]
+            for path in target.paths:
+                self.files[str(path).casefold()].append(target)
+            for folder in first.parents[: len(first.parts) - len(root.parts)]:
+                self.folders[str(folder).casefold()].append(target)
+            for name in {first.name, first.stem, first.name.removesuffix(".nii.gz")}:
+                self.names[name.casefold()].append(target)
+
+    def named_by(self, row: Row) -> tuple[list[Target], int]:
+        """The scans, and how particular the row is."""
+        for path in _readings(row, "scan", self.root):
+            if found := self.files.get(str(path).casefold()):
+                return self._one([each for each in found if path in each.paths] or found, row), _OF_A_FILE
+            if found := self.folders.get(str(path).casefold()):
+                return found, len(path.parts)
+        return self._one(self.names.get(_text(row, "scan").casefold(), []), row), _OF_A_FILE
+
+    @staticmethod
+    def _one(found: list[Target], row: Row) -> list[Target]:
+        if len(found) > 1:
+            raise row.error(f"{len(found)} scans are named {_text(row, 'scan')!r}. Give its path under IN.")
+        return found
+
+
+def _text(row: Row, column: str) -> str:
+    """Without the apostrophe that keeps a cell of the draft from being a formula."""
+    text = re.sub(r"^'(?=\s*[=+@-])", "", row.text(column))
+    return "" if text.casefold() in _NOTHING else text
+
+
+def _readings(row: Row, column: str, root: Path) -> Iterator[Path]:
+    text = _text(row, column).strip('"').replace("\\", "/")
+    for base in (root, row.table.resolve().parent):
+        yield Path(os.path.normpath(base / text))
+    yield (row.table.parent / text).resolve()
+
+
+def _subject(row: Row) -> str | None:
+    text = _text(row, "subject")
+    if re.fullmatch(r"\d[.,]\d+E\+\d+", text):
+        raise row.error(f"a spreadsheet has rounded the subject to {text}. Format that column as text.")
+    if len(text) > _LONGEST_SUBJECT or "\\" in text or not text.isprintable():
+        raise row.error(f"a subject is one line of up to {_LONGEST_SUBJECT} characters, with no backslash.")
+    return text or None
+
+
+def _eye(row: Row) -> Eye | None:
+    text = _text(row, "eye")
+    if text and not eye_named(text):
+        raise row.error(f"eye takes R, OD or right, or L, OS or left; not {text!r}.")
+    return eye_named(text)
+
+
+def _date_text(row: Row) -> str:
+    """Without any time of day, and with hyphens."""
+    text = re.sub(r"[T ]+\d{1,2}:.*", "", _text(row, "date"))
+    return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", re.sub(r"[/.] ?", "-", text))
+
+
+def _date(row: Row, order: DateOrder | None) -> datetime.date | None:
+    if not (text := _date_text(row)):
+        return None
+    readings = date_readings(text)
+    if len(dates := set(readings.values())) == 1:
+        return dates.pop()
+    if not readings:
+        raise row.error(f"date takes digits and a whole year, such as 2021-03-14; not {row.text('date')!r}.")
+    if order is None:
+        raise row.error(f"the date {row.text('date')} is ambiguous. Give --date-order mdy or dmy.")
+    return readings[order]
+
+
+def _photo(row: Row, root: Path) -> Path | None:
+    if not _text(row, "photo"):
+        return None
+    for path in _readings(row, "photo", root):
+        if path.is_file():
+            return path
+    raise row.error(f"there is no photo {_text(row, 'photo')!r}, under IN or beside the manifest.")
+
+
+def _length(row: Row) -> float | None:
+    length_mm = row.number("axial_length_mm")
+    try:
+        check_axial_length(length_mm)
+    except UsageError as error:
+        raise row.error(
+            f"an axial length of {length_mm:g} mm is not believable. Give millimetres."
+        ) from error
+    return length_mm
+
+
+def _size(row: Row) -> tuple[float, float, float] | None:
+    try:
+        return parse_size_mm(text) if (text := _text(row, "size_mm")) else None
+    except UsageError as error:
+        raise row.error(f"size_mm takes width, height and depth, such as 6x6x2; not {text!r}.") from error

@@ -1,0 +1,166 @@
+"""What is to be done with each scan, given what OUT already holds."""
+
+import base64
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from octvessel_cli.archive.cards import ModelChoice, choose_model
+from octvessel_cli.archive.model import Label, Request, State
+from octvessel_cli.archive.store import SCANS, Record, Result, is_taken
+from octvessel_cli.archive.survey import Item, Survey
+from octvessel_cli.dicom.deidentify import ALLOW_LIST, Alias
+from octvessel_cli.readers.dicom_file import text
+from octvessel_cli.readers.model import FoundScan
+from octvessel_cli.version import __version__
+
+_ID_LETTERS = 12
+_IN_THE_WAY = "Its folder under OUT holds files that are no part of its result. Move them away."
+_CORRECTED = (
+    "Its result has a corrected mask, and its {} changed since. Give --overwrite to do it again, which "
+    "discards the correction."
+)
+_KEPT = "Its corrected mask was kept, though the model has changed. --overwrite would do it again."
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    item: Item
+    record: Record
+    """What its result will carry."""
+    alias: Alias | None
+    earlier: Result | None
+    state: State | None = None
+    """None for a scan that is to be done."""
+    reason: str = ""
+
+    @property
+    def label(self) -> Label:
+        return self.record.label
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    survey: Survey
+    model: ModelChoice | None
+    entries: list[Entry]
+
+    @property
+    def to_do(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.state is None]
+
+
+def model_for(request: Request) -> ModelChoice | None:
+    return None if request.convert_only else choose_model(request.model, request.device)
+
+
+def make_plan(request: Request, survey: Survey, results: dict[str, Result]) -> Plan:
+    planner = _Planner(request, results)
+    entries = [planner.decide(planner.entry(item)) for item in survey.items]
+    return Plan(request, survey, planner.model, entries)
+
+
+def file_id(path: Path, request: Request, *more: str) -> str:
+    """Stands for a file by its place under IN, so that IN itself may move."""
+    digest = request.key.digest("file", relative(path, request), *more)
+    return base64.b32encode(digest).decode().lower()[:_ID_LETTERS]
+
+
+def relative(path: Path, request: Request) -> str:
+    root = request.root
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+class _Planner:
+    def __init__(self, request: Request, results: dict[str, Result]) -> None:
+        self.request, self.results, self.model = request, results, model_for(request)
+        self.origin = self._digest(request.root)
+        reading = request.reading
+        self.model_digest = self._digest(
+            (self.model.identity, request.threshold) if self.model else __version__
+        )
+        self.settings_digest = self._digest(
+            None if request.convert_only else sorted(request.outputs),
+            reading.flip_vertical,
+            reading.profile and reading.profile.read_bytes(),
+            request.deidentified and ALLOW_LIST.read_text(encoding="utf-8"),
+        )
+
+    def entry(self, item: Item) -> Entry:
+        request, facts = self.request, item.facts
+        made_from = self._made_from(item, item.found) if item.found else {}
+        scan = self._scan_id(item.path, made_from)
+        subject, date, alias = facts.subject or "", facts.date, None
+        if request.deidentified:
+            alias = Alias(
+                request.key.digest(*(("subject", subject.casefold()) if subject else ("scan", scan)))
+            )
+            subject, date = subject and alias.pseudonym, alias.shifted(date)
+        source = "" if alias else relative(item.path, request)
+        label = Label(scan, source, subject, facts.eye or "", date.isoformat() if date else "")
+        return Entry(item, Record(label, self.origin, made_from), alias, self.results.get(scan))
+
+    def decide(self, entry: Entry) -> Entry:
+        if entry.item.refusal:
+            return replace(entry, state=State.FAILED, reason=entry.item.refusal)
+        if earlier := entry.earlier:
+            before = earlier.record.made_from
+            changed = [part for part, now in entry.record.made_from.items() if before.get(part) != now]
+            if not changed and earlier.whole:
+                return replace(entry, state=State.DONE)
+            if earlier.edited and not self.request.overwrite:
+                if changed in ([], ["model"]):
+                    return replace(entry, state=State.DONE, reason=_KEPT if changed else "")
+                return replace(entry, state=State.SKIPPED, reason=_CORRECTED.format(" and ".join(changed)))
+        return (
+            replace(entry, state=State.SKIPPED, reason=why)
+            if (why := obstacle(entry, self.request))
+            else entry
+        )
+
+    def _scan_id(self, path: Path, made_from: dict[str, str]) -> str:
+        """Another IN may have another scan at the same place. That one gets an ID of its own."""
+        plain, own = file_id(path, self.request), file_id(path, self.request, self.origin)
+        other = self.results[plain].record if plain in self.results else None
+        clash = (
+            other and other.origin != self.origin and other.made_from.get("input") != made_from.get("input")
+        )
+        return own if clash or own in self.results else plain
+
+    def _made_from(self, item: Item, found: FoundScan) -> dict[str, str]:
+        facts, analysed = item.facts, self.model is not None
+        photos = [photo.path for photo in found.photos]
+        names = [text(found.header, keyword) for keyword in ("PatientID", "SOPInstanceUID")]
+        return {
+            "input": self._digest(names, [self._stamp(path) for path in found.paths]),
+            "settings": self._digest(
+                self.settings_digest,
+                (facts.subject, facts.eye, facts.date, asdict(found.spacing)),
+                analysed and facts.axial_length_mm,
+            ),
+            "photo": self._digest(analysed and [self._stamp(path) for path in photos]),
+            "model": self.model_digest,
+        }
+
+    def _stamp(self, path: Path) -> tuple[object, ...]:
+        """Tells a changed file without reading it."""
+        try:
+            status = path.stat()
+        except OSError:  # it has just gone, which the worker will report
+            return ()
+        return relative(path, self.request), status.st_size, status.st_mtime_ns
+
+    def _digest(self, *values: object) -> str:
+        return self.request.key.digest(*values).hex()[:32]
+
+
+def target_of(entry: Entry, request: Request) -> Path:
+    return request.out / SCANS / entry.label.folder_name
+
+
+def obstacle(entry: Entry, request: Request) -> str:
+    """Why putting a new result in place would delete something of the user's; empty if it would not."""
+    target, earlier = target_of(entry, request), entry.earlier
+    if earlier and earlier.holds_foreign_files():
+        return _IN_THE_WAY
+    return _IN_THE_WAY if is_taken(target) and not (earlier and earlier.folder == target) else ""

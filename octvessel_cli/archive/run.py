@@ -1,0 +1,132 @@
+"""A batch from start to end. Workers write only to the work folder; this process moves results into place."""
+
+import logging
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from octvessel_cli.archive import space, store
+from octvessel_cli.archive.cluster import cluster_pool, outcome_of
+from octvessel_cli.archive.index import write_index
+from octvessel_cli.archive.links import check_private_files, write_links
+from octvessel_cli.archive.model import Request, Resources, State
+from octvessel_cli.archive.plan import Entry, Plan, make_plan, model_for, obstacle, target_of
+from octvessel_cli.archive.rows import Row, make_rows
+from octvessel_cli.archive.survey import survey
+from octvessel_cli.archive.tables import write_tables
+from octvessel_cli.archive.task import Analysing, Outcome, Task, load_analyser
+from octvessel_cli.archive.workers import Submit, local_pool, share_out
+from octvessel_cli.errors import InputError
+from octvessel_cli.results.stored import open_result
+
+_log = logging.getLogger(__name__)
+
+_MOST_SUBMITTED = 1000
+_CORRECTED_MEANWHILE = "Its mask was corrected while it was being done again, so the new result was dropped."
+
+Progress = Callable[[int, int], None]
+"""Told how many scans are finished, and of how many."""
+
+
+def plan_batch(request: Request) -> Plan:
+    """What `run_batch` would do. Nothing is written."""
+    _check(request)
+    return make_plan(request, survey(request), store.read_results(request))
+
+
+def run_batch(
+    request: Request, resources: Resources | None = None, on_progress: Progress = lambda done, total: None
+) -> list[Row]:
+    """Do what is not done yet, and write the tables, even if it is interrupted. Returns their rows."""
+    _check(request)
+    store.check_free(request.out)
+    found = survey(request)
+    with store.claimed(request) as work:
+        results = store.read_results(request)
+        plan = make_plan(request, found, results)
+        if request.link_table:
+            write_links(plan, request.link_table)
+        entries = {entry.label.scan: entry for entry in plan.entries}
+        try:
+            if total := len(plan.to_do):
+                _warn_of_space(plan)
+                on_progress(0, total)
+                with _pool(plan, resources or Resources()) as submit:
+                    for done, (entry, outcome) in enumerate(_outcomes(plan, work, submit), start=1):
+                        entries[entry.label.scan] = _settle(entry, outcome, request)
+                        on_progress(done, total)
+        finally:
+            rows = make_rows(list(entries.values()), store.read_results(request) if plan.to_do else results)
+            write_tables(rows, plan)
+            write_index(rows, request)
+    return rows
+
+
+def _check(request: Request) -> None:
+    store.check_out(request)
+    check_private_files(request)
+    model_for(request)
+
+
+def _warn_of_space(plan: Plan) -> None:
+    needed, free = space.disk_needed(plan), space.disk_free(plan.request.out)
+    if needed > free:
+        _log.warning(
+            "The results may take %s, and %s is free. A full disk stops the batch; --outputs writes less.",
+            *map(space.spell_bytes, (needed, free)),
+        )
+
+
+def _pool(plan: Plan, resources: Resources) -> AbstractContextManager[Submit]:
+    if resources.scheduler:
+        return cluster_pool(resources.scheduler, resources.timeout_s)
+    device = plan.model.device if plan.model else "cpu"
+    count, threads = share_out(resources.workers, len(plan.to_do), space.memory_a_worker(plan), device)
+    return local_pool(count, threads, resources.timeout_s)
+
+
+def _outcomes(plan: Plan, work: Path, submit: Submit) -> Iterator[tuple[Entry, Outcome]]:
+    """As they come. Only so many tasks are submitted at a time, whatever the size of the archive."""
+    request = plan.request
+    analysing = (
+        Analysing(plan.model, request.threshold, request.outputs, load_analyser) if plan.model else None
+    )
+    waiting = iter(plan.to_do)
+    running: dict[Future[Outcome], Entry] = {}
+    while True:
+        for entry in islice(waiting, _MOST_SUBMITTED - len(running)):
+            found, facts = entry.item.found, entry.item.facts
+            assert found
+            task = Task(
+                found, entry.record, facts.subject, facts.axial_length_mm, entry.alias, analysing, work
+            )
+            running[submit(task)] = entry
+        if not running:
+            return
+        # Without a timeout, Windows would not let Ctrl-C through.
+        for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+            yield running.pop(future), outcome_of(future)
+
+
+def _settle(entry: Entry, outcome: Outcome, request: Request) -> Entry:
+    if outcome.fatal:
+        raise outcome.fatal
+    if outcome.folder is None:
+        return replace(entry, state=State.FAILED, reason=outcome.reason)
+    # Hours may have passed since the plan was made.
+    if reason := _CORRECTED_MEANWHILE * _newly_edited(entry) or obstacle(entry, request):
+        return replace(entry, state=State.SKIPPED, reason=reason)
+    store.publish(outcome.folder, target_of(entry, request), entry.earlier.folder if entry.earlier else None)
+    return replace(entry, state=State.DONE)
+
+
+def _newly_edited(entry: Entry) -> bool:
+    if not entry.earlier:
+        return False
+    try:
+        return open_result(entry.earlier.folder).document.get("edit") != entry.earlier.document.get("edit")
+    except InputError:
+        return False

@@ -1,0 +1,65 @@
+"""The disk and the memory that scans will take, from their headers. The constants are rounded up."""
+
+import math
+import shutil
+from pathlib import Path
+
+from octvessel_cli.archive.model import Request
+from octvessel_cli.archive.plan import Plan
+from octvessel_cli.archive.survey import needs_opt
+from octvessel_cli.readers.model import FoundScan
+from octvessel_cli.results.layout import Export, Output
+
+_MB = 10**6
+_BYTES_AN_ASCAN = 68
+"""In ``arrays.npz``."""
+_FIXED_MB: dict[Output | Export | None, float] = {
+    None: 0.6,
+    Output.REPORT: 1.2,
+    Output.PICTURES: 2.3,
+    Output.CAPTURES: 9.5,
+    Output.SEG: 0.3,
+    Output.SR: 0.1,
+    Export.PLY: 5.0,
+    Export.PDF: 0.5,
+    Export.KIT: 1.0,
+}
+_PHOTO_MB = {Output.REPORT: 1.0, Output.PICTURES: 0.6, Output.CAPTURES: 3.0, Output.WHOLE_PHOTO: 1.2}
+_BSCAN_CAPTURE_MB = 1.0
+
+
+def disk_needed(plan: Plan) -> int:
+    return sum(_disk(entry.item.found, plan.request) for entry in plan.to_do if entry.item.found)
+
+
+def disk_free(out: Path) -> int:
+    return shutil.disk_usage(next(folder for folder in (out, *out.parents) if folder.exists())).free
+
+
+def memory_a_worker(plan: Plan) -> int:
+    """For the largest cube that is to be done."""
+    largest = max((_cube_bytes(entry.item.found) for entry in plan.to_do if entry.item.found), default=0)
+    return 150 * _MB + 3 * largest if plan.request.convert_only else 700 * _MB + 7 * largest
+
+
+def spell_bytes(count: int) -> str:
+    return f"{count / 10**9:,.1f} GB" if count >= 10**9 else f"{math.ceil(count / _MB)} MB"
+
+
+def _cube_bytes(found: FoundScan) -> int:
+    """An array's depth in bits is known only once it is read."""
+    bits = 8 if found.kind == "Cirrus export" else found.header.get("BitsAllocated", 16)
+    return math.prod(found.shape) * bits // 8
+
+
+def _disk(found: FoundScan, request: Request) -> int:
+    bscans, depth, ascans = found.shape
+    cube, outputs = _cube_bytes(found), request.outputs
+    if request.convert_only:
+        return cube + _MB // 10
+    megabytes = sum(size for kind, size in _FIXED_MB.items() if kind is None or kind in outputs)
+    megabytes += sum(size for kind, size in _PHOTO_MB.items() if found.photos and kind in outputs)
+    megabytes += _BSCAN_CAPTURE_MB * bscans * (Export.BSCANS in outputs)
+    cubes = (Output.OPT in outputs and needs_opt(found, request)) + (Export.NIFTI in outputs)
+    segmentation = bscans * depth * ascans // 8 * (Output.SEG in outputs)
+    return round(megabytes * _MB) + _BYTES_AN_ASCAN * bscans * ascans + cubes * cube + segmentation

@@ -1,0 +1,211 @@
+"""The folder OUT: what it holds, who may write to it, and how a finished result gets into it."""
+
+import json
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from octvessel_cli.archive.model import FORMAT, Label, Request
+from octvessel_cli.errors import InputError, UsageError
+from octvessel_cli.readers.find import BATCH_MARK
+from octvessel_cli.results import layout
+from octvessel_cli.results.staging import require_room_for
+from octvessel_cli.results.stored import open_result
+from octvessel_cli.wording import RESEARCH_ONLY
+
+SCANS = "scans"
+RECORD = "batch.json"
+"""In each scan's folder, so that a result and the record of what it was made from appear together."""
+CONVERTED = "opt.dcm"
+
+_LOCK = ".lock"
+_WORK = ".work"
+_LEFT_BY_FILE_MANAGERS = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_IN_TABLES = ("scan", "quality", "measurements", "correction", "disc", "edit", "registration", "outputs")
+
+
+@dataclass(frozen=True)
+class Record:
+    label: Label
+    origin: str
+    """A digest of where IN was."""
+    made_from: dict[str, str]
+    """A digest each of the input, the settings and the model."""
+    checksum: str = ""
+    """Of the voxels."""
+    files: tuple[str, ...] = ()
+
+    def write(self, folder: Path) -> None:
+        content = {"format": FORMAT, "notice": RESEARCH_ONLY, **asdict(self)}
+        (folder / RECORD).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One of the folders under ``scans``."""
+
+    folder: Path
+    record: Record
+    document: dict[str, Any]
+    """The parts of ``result.json`` that the tables need. Empty for a conversion, or if it is damaged."""
+    files: frozenset[str]
+    """Those that we wrote."""
+    whole: bool
+
+    @property
+    def edited(self) -> bool:
+        return bool(self.document.get("edit"))
+
+    def holds_foreign_files(self) -> bool:
+        return any(
+            not path.is_dir()
+            and path.relative_to(self.folder).as_posix() not in self.files
+            and path.name not in _LEFT_BY_FILE_MANAGERS
+            for path in self.folder.rglob("*")
+        )
+
+
+def check_out(request: Request) -> None:
+    """Raise `UsageError` unless OUT is new, empty, or an earlier batch's of the same kind. Writes nothing."""
+    out = request.out
+    if request.source.is_relative_to(out):
+        raise UsageError(f"--out takes a folder that does not hold IN, such as {out / 'results'}.")
+    if out.is_file() or (out.suffix.lower() in (".csv", ".dcm") and not out.is_dir()):
+        raise UsageError(f"--out takes a folder, not a file such as {out}.")
+    require_room_for(out / SCANS)
+    if (out / BATCH_MARK).exists():
+        _check_mark(request)
+    elif out.exists() and {entry.name for entry in out.iterdir()} - {_LOCK, _WORK, *_LEFT_BY_FILE_MANAGERS}:
+        raise UsageError(f"{out} is not empty, and is no earlier batch's. Give --out a new folder.")
+
+
+def check_free(out: Path) -> None:
+    """Raise `UsageError` if a batch is writing to OUT now."""
+    if (out / BATCH_MARK).exists():
+        with _lock(out):
+            pass
+
+
+@contextmanager
+def claimed(request: Request) -> Iterator[Path]:
+    """Make OUT this run's alone, and give an empty folder in it for unfinished work."""
+    out = request.out
+    out.mkdir(parents=True, exist_ok=True)
+    with _lock(out):
+        check_out(request)
+        shutil.rmtree(out / _WORK, ignore_errors=True)  # what a killed run left
+        work = out / _WORK / secrets.token_hex(4)
+        work.mkdir(parents=True)
+        try:
+            if not (out / BATCH_MARK).exists():
+                (work / BATCH_MARK).write_text(json.dumps(_mark(request), indent=2) + "\n", encoding="utf-8")
+                (work / BATCH_MARK).rename(out / BATCH_MARK)
+            (out / SCANS).mkdir(exist_ok=True)
+            yield work
+        finally:
+            shutil.rmtree(out / _WORK, ignore_errors=True)
+
+
+def read_results(request: Request) -> dict[str, Result]:
+    """By scan. A folder with no record of its own, such as a user's copy of one, is none of ours."""
+    results = {}
+    for path in sorted((request.out / SCANS).glob(f"*/{RECORD}")):
+        record = _read_record(path)
+        if record and record.label.folder_name == path.parent.name:
+            results[record.label.scan] = _result(path.parent, record, request.convert_only)
+    return results
+
+
+def is_taken(folder: Path) -> bool:
+    return folder.exists() and not (folder.is_dir() and not any(folder.iterdir()))
+
+
+def publish(finished: Path, target: Path, replaced: Path | None) -> None:
+    """Move a finished result from the work folder to `target`, and delete the one that it replaces."""
+    aside = finished.with_name("replaced")
+    if replaced and replaced.exists():
+        replaced.rename(aside)
+    try:
+        with suppress(FileNotFoundError):
+            target.rmdir()
+        finished.rename(target)
+    finally:
+        if replaced and aside.exists() and finished.exists():
+            aside.rename(replaced)
+    shutil.rmtree(finished.parent, ignore_errors=True)
+
+
+@contextmanager
+def _lock(out: Path) -> Iterator[None]:
+    """The system drops it when its process ends, however that happens."""
+    lock = filelock.FileLock(out / _LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise UsageError(
+            f"Another batch is writing to {out}. Wait for it to end, or choose another --out."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _mark(request: Request) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "notice": RESEARCH_ONLY,
+        "convert_only": request.convert_only,
+        "key_check": request.key.digest("check").hex()[:16] if request.deidentified else None,
+    }
+
+
+def _check_mark(request: Request) -> None:
+    out, wanted = request.out, _mark(request)
+    try:
+        mark = json.loads((out / BATCH_MARK).read_bytes())
+        if mark["format"] != FORMAT:
+            raise UsageError(
+                f"{out} has format {mark['format']!r}, and this version of octvessel writes only format "
+                f"{FORMAT}. Use the version that wrote it, or choose another --out."
+            )
+        key_check, convert_only = mark["key_check"], mark["convert_only"]
+    except (KeyError, TypeError, ValueError) as error:
+        raise UsageError(f"{out / BATCH_MARK} is damaged. Restore it, or choose another --out.") from error
+    if key_check != wanted["key_check"]:
+        if key_check and wanted["key_check"]:
+            held = "de-identified with another key"
+        else:
+            held = "de-identified" if key_check else "not de-identified"
+        raise UsageError(f"The results in {out} are {held}, and are never mixed. Choose another --out.")
+    if convert_only != request.convert_only:
+        held = "conversions" if convert_only else "analyses"
+        raise UsageError(f"{out} holds {held}, which this run would replace. Choose another --out.")
+
+
+def _read_record(path: Path) -> Record | None:
+    try:
+        content = json.loads(path.read_bytes())
+        label = Label(**{name: str(value) for name, value in content["label"].items()})
+        made_from, files = dict(content["made_from"]), tuple(map(str, content["files"]))
+        record = Record(label, content["origin"], made_from, str(content["checksum"]), files)
+        return record if content["format"] == FORMAT else None
+    except (OSError, AttributeError, KeyError, TypeError, ValueError):
+        return None
+
+
+def _result(folder: Path, record: Record, converted: bool) -> Result:
+    files, document = record.files, {}
+    if not converted:
+        with suppress(InputError):
+            stored = open_result(folder).document
+            files = (*map(str, stored["files"]), layout.DOCUMENT)  # a revision changes the list
+            document = {name: stored.get(name) for name in _IN_TABLES}
+    whole = bool(converted or document) and all((folder / name).exists() for name in files)
+    return Result(folder, record, document, frozenset({*files, RECORD}), whole)

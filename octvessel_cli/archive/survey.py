@@ -1,0 +1,146 @@
+"""What is under IN, and whose each scan is, from headers and the manifest."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from octvessel_cli.archive.manifest import Facts, Target, match, read_manifest, same_subject
+from octvessel_cli.archive.model import Request
+from octvessel_cli.readers.checks import eye_notes
+from octvessel_cli.readers.dicom_file import text
+from octvessel_cli.readers.find import find_scans, no_scan_error
+from octvessel_cli.readers.model import EYE_WORDS, FoundPhoto, FoundScan, Inventory, Skipped
+from octvessel_cli.readers.pairing import with_photos
+
+_NO_EYE = (
+    "It has to be written as a DICOM OPT, which must name the eye, and the eye is unknown. "
+    "Give it in the manifest, or with --eye."
+)
+_TWO_BIRTH_DATES = "This subject's scans differ in date of birth. Check that they are one person's."
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """A scan under IN. All of this may identify the patient."""
+
+    path: Path
+    """Its first file."""
+    facts: Facts
+    """The files' and the manifest's together."""
+    found: FoundScan | None
+    refusal: str = ""
+    """Why it cannot be used; then it may not have been `found`."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Survey:
+    items: list[Item]
+    others: list[Skipped]
+    """Files that are neither a scan nor a scan's photo."""
+    photos: list[FoundPhoto]
+
+
+def survey(request: Request) -> Survey:
+    """Raises `InputError` if the manifest is wrong, or if there is nothing like a scan."""
+    options, root = request.reading, request.root
+    lines = read_manifest(request.manifest, root, options.date_order) if request.manifest else []
+    inventory = find_scans(request.source, options)
+    if not inventory.scans and not inventory.refused:
+        raise no_scan_error(inventory, request.source)
+    given = match(lines, list(_targets(inventory)), root) if lines else {}
+    if sizes := {path: facts.size_mm for path, facts in given.items() if facts.size_mm}:
+        inventory = find_scans(request.source, replace(options, sizes_mm=sizes))
+
+    def given_for(path: Path) -> Facts:
+        return given.get(path, Facts())
+
+    scans = [_completed(found, given_for(found.paths[0]), request) for found in inventory.scans]
+    scans = with_photos(scans, inventory.photos)  # again, now that more eyes and dates are known
+    items = [_item(found, given_for(found.paths[0]), request) for found in scans]
+    items += [
+        Item(entry.path, given_for(entry.path), None, entry.reason)
+        for entry in inventory.refused
+        if entry.first in (None, entry.path)
+    ]
+    used = {photo.path for item in items if item.found for photo in item.found.photos}
+    others = [
+        replace(entry, reason=entry.reason.replace("give it with --fundus", "name it in the manifest"))
+        for entry in inventory.skipped
+        if not entry.refused and entry.path not in used and entry.path != request.out
+    ]
+    return Survey(sorted(_told_apart(items, given), key=lambda item: item.path), others, inventory.photos)
+
+
+def needs_opt(found: FoundScan, request: Request) -> bool:
+    return request.convert_only or request.deidentified or not found.as_stored
+
+
+def _targets(inventory: Inventory) -> Iterator[Target]:
+    for found in inventory.scans:
+        yield Target(found.paths, Facts(text(found.header, "PatientID") or None, found.eye, found.date))
+    refused = defaultdict(list)
+    for entry in inventory.refused:
+        refused[entry.first or entry.path].append(entry.path)
+    for first, paths in refused.items():
+        yield Target((first, *(path for path in paths if path != first)), Facts())
+
+
+def _completed(found: FoundScan, given: Facts, request: Request) -> FoundScan:
+    """With the eye and the date that it lacks, and without its notes of that lack."""
+    provenance = found.provenance
+    if not found.eye and (eye := given.eye or request.eye):
+        notes = tuple(note for note in provenance.notes if note not in eye_notes(None))
+        provenance = replace(provenance, eye_from="the manifest" if given.eye else "--eye", notes=notes)
+        found = replace(found, eye=eye, provenance=provenance)
+    if not found.date and given.date:
+        notes = tuple(note for note in provenance.notes if not ("file name" in note and "date" in note))
+        provenance = replace(provenance, date_from="the manifest", notes=notes)
+        found = replace(found, date=given.date, provenance=provenance)
+    return found
+
+
+def _item(found: FoundScan, given: Facts, request: Request) -> Item:
+    refusal = ""
+    if given.eye not in (None, found.eye):
+        refusal = (
+            f"Its laterality is in conflict: the file says {EYE_WORDS[found.eye]} but the manifest says "
+            f"{EYE_WORDS[given.eye]}. Correct one of them."
+        )
+    elif given.date not in (None, found.date):
+        refusal = "The manifest gives it another date than the file does. Correct one of them."
+    elif not found.eye and needs_opt(found, request):
+        refusal = _NO_EYE
+    if given.photo:
+        others = (photo for photo in found.photos if photo.path != given.photo)
+        found = replace(found, photos=(FoundPhoto(given.photo), *others))
+    own = text(found.header, "PatientID")
+    subject = given.subject if given.subject and not same_subject(given.subject, own) else own
+    facts = replace(given, subject=subject or None, eye=found.eye, date=found.date)
+    return Item(found.paths[0], facts, found, refusal)
+
+
+def _told_apart(items: list[Item], given: dict[Path, Facts]) -> Iterator[Item]:
+    """One ID from two issuers is two people. Two dates of birth may be a slip, so they only get a note."""
+
+    def stated(item: Item, keyword: str) -> str:
+        return text(item.found.header, keyword) if item.found else ""
+
+    def issuer(item: Item) -> str:
+        named = item.path in given and given[item.path].subject  # the user's word links them
+        return "" if named else stated(item, "IssuerOfPatientID")
+
+    groups = defaultdict(list)
+    for item in items:
+        groups[(item.facts.subject or "").casefold()].append(item)
+    yield from groups.pop("", [])
+    for group in groups.values():
+        if len(set(map(issuer, group)) - {""}) > 1:
+            for item in group:
+                subject = "@".join(filter(None, (item.facts.subject, issuer(item))))
+                yield replace(item, facts=replace(item.facts, subject=subject))
+        elif len({stated(item, "PatientBirthDate") for item in group} - {""}) > 1:
+            yield from (replace(item, note=_TWO_BIRTH_DATES) for item in group)
+        else:
+            yield from group

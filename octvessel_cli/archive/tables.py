@@ -1,0 +1,151 @@
+"""The tables of a batch, as CSV that Excel, R and pandas read alike."""
+
+import csv
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from octvessel_cli.archive.plan import Plan, file_id, relative
+from octvessel_cli.archive.rows import Row, changes
+from octvessel_cli.archive.store import SCANS
+from octvessel_cli.measures.definitions import MEASURES, Measure
+from octvessel_cli.readers.tables import spreadsheet_text
+from octvessel_cli.results.staging import staged_file
+from octvessel_cli.wording import RESEARCH_ONLY
+
+SUMMARY = "summary.csv"
+CHANGES = "changes.csv"
+COLUMNS = "columns.csv"
+OTHER_FILES = "other-files.csv"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    meaning: str
+    value: Callable[[Any], object]
+    unit: str = ""
+
+
+def _part(row: Row, part: str, key: str) -> object:
+    return (row.document.get(part) or {}).get(key)
+
+
+def _has(row: Row, part: str) -> bool | None:
+    return bool(row.document[part]) if row.document else None
+
+
+def _measured(measure: Measure) -> Column:
+    meaning = f"{measure.title}. {measure.meaning} Region: {measure.region.value}."
+    return Column(measure.key, meaning, lambda row: row.measurements.get(measure.key), measure.unit.symbol)
+
+
+def _changed(measure: Measure) -> Column:
+    meaning = f"This visit's {measure.key} less the baseline's."
+    return Column(
+        f"{measure.key}_change", meaning, lambda change: change.of(measure.key), measure.unit.symbol
+    )
+
+
+_NOTICE = Column("notice", "The limit on the use of these values.", lambda _: RESEARCH_ONLY)
+_SUBJECT = "The manifest's subject, or else the patient ID. If de-identified, its pseudonym."
+_EYE = "R or L; empty if unknown."
+_DATE = "Of the scan, as YYYY-MM-DD. If de-identified, it is shifted."
+_DAYS = "Since the earliest scan of this subject and eye."
+
+# fmt: off
+SUMMARY_COLUMNS = (
+    Column("scan", "Stands for the scan, by its place under IN.", lambda row: row.label.scan),
+    Column("status", "done (there is a result), failed or skipped.", lambda row: row.state),
+    Column("reason", "Why it is not done, why its quality is fail, or a warning.", lambda row: row.reason),
+    Column("subject", _SUBJECT, lambda row: row.label.subject),
+    Column("eye", _EYE, lambda row: row.label.eye),
+    Column("date", _DATE, lambda row: row.label.date),
+    Column("days_from_first_visit", _DAYS, lambda row: row.days, "days"),
+    Column("quality", "pass, review or fail. On fail nothing is measured.", lambda row: row.quality),
+    Column("best_of_visit", "TRUE for one measured scan of each subject, eye and date: one with a disc, then "
+           "the fewest findings, then a corrected mask, then the most coverage. A scan whose subject, eye or "
+           "date is unknown is a visit of its own.", lambda row: row.best),
+    Column("findings", "The codes of the findings that cast doubt. The report explains them.",
+           lambda row: " ".join(finding["code"] for finding in row.findings)),
+    Column("disc", "Whether an optic disc was found.", lambda row: _has(row, "disc")),
+    Column("edited", "Whether the mask was corrected by a user.", lambda row: _has(row, "edit")),
+    Column("registration", "Of the photo: ok or failed; empty without one.",
+           lambda row: _part(row, "registration", "status")),
+    Column("axial_length_mm", "What the lateral scale was corrected for; empty if it was not.",
+           lambda row: _part(row, "correction", "axial_length_mm"), "mm"),
+    Column("orientation_assumed", "Whether the source leaves superior and inferior unconfirmed.",
+           lambda row: _part(row, "scan", "orientation_assumed")),
+    Column("device", "The scanner's maker and model.", lambda row: _part(row, "scan", "device")),
+    Column("source", "Its first file, under IN. Empty if de-identified.", lambda row: row.label.source),
+    Column("folder", "Its result, under OUT. There result.json says why any measurement is empty.",
+           lambda row: row.result and f"{SCANS}/{row.result.folder.name}"),
+    *map(_measured, MEASURES.values()),
+    _NOTICE,
+)
+CHANGE_COLUMNS = (
+    Column("scan", "The best scan of a later visit.", lambda change: change.later.label.scan),
+    Column("subject", _SUBJECT, lambda change: change.later.label.subject),
+    Column("eye", _EYE, lambda change: change.later.label.eye),
+    Column("date", _DATE, lambda change: change.later.label.date),
+    Column("days_from_first_visit", _DAYS, lambda change: change.later.days, "days"),
+    Column("baseline_scan", "The best scan of this eye's first visit that was measured and that, like "
+           "this one, shows a disc or shows none.", lambda change: change.baseline.label.scan),
+    Column("baseline_date", "That scan's date.", lambda change: change.baseline.label.date),
+    Column("days_from_baseline", "Between the two scans.", lambda change: change.days, "days"),
+    Column("caution", "Why a difference may not be the eye's.", lambda change: ", ".join(change.cautions)),
+    *map(_changed, MEASURES.values()),
+    _NOTICE,
+)
+_OTHER_COLUMNS = {
+    "file": "Stands for a file or folder that is neither a scan nor a scan's photo.",
+    "source": "Its place under IN. Empty if de-identified.",
+    "reason": "What it is.",
+}
+# fmt: on
+
+
+def write_tables(rows: list[Row], plan: Plan) -> None:
+    request, out = plan.request, plan.request.out
+    for name, columns, items in ((SUMMARY, SUMMARY_COLUMNS, rows), (CHANGES, CHANGE_COLUMNS, changes(rows))):
+        cells = ([column.value(item) for column in columns] for item in items)
+        _write(out / name, [column.name for column in columns], cells)
+    others = sorted(
+        (
+            "" if request.deidentified else relative(entry.path, request),
+            file_id(entry.path, request),
+            entry.reason,
+        )
+        for entry in plan.survey.others
+    )
+    _write(out / OTHER_FILES, _OTHER_COLUMNS, ((file, source, reason) for source, file, reason in others))
+    _write(out / COLUMNS, ("table", "column", "unit", "meaning"), _descriptions())
+
+
+def write_csv(file: TextIO, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    writer = csv.writer(file)
+    writer.writerow(header)
+    writer.writerows(map(_cell, row) for row in rows)
+
+
+def open_csv(path: Path, mode: str = "w") -> TextIO:
+    """Without the byte-order mark, Excel garbles accents. A file's name may be no valid text at all."""
+    return path.open(mode, encoding="utf-8-sig", errors="backslashreplace", newline="")  # type: ignore[return-value]
+
+
+def _write(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    with staged_file(path) as staging, open_csv(staging) as file:
+        write_csv(file, header, rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    return spreadsheet_text(value) if isinstance(value, str) else value
+
+
+def _descriptions() -> Iterator[tuple[str, ...]]:
+    for table, columns in ((SUMMARY, SUMMARY_COLUMNS), (CHANGES, CHANGE_COLUMNS)):
+        yield from ((table, column.name, column.unit, column.meaning.replace("`", "")) for column in columns)
+    yield from ((OTHER_FILES, name, "", meaning) for name, meaning in _OTHER_COLUMNS.items())

@@ -1,0 +1,42 @@
+import pickle
+
+import pytest
+
+from octvessel_cli.archive import run, workers
+from tests.archive.support import KEY, load_by_hand
+
+
+@pytest.fixture
+def by_hand(monkeypatch):
+    monkeypatch.setattr(run, "load_analyser", load_by_hand)
+
+
+@pytest.fixture
+def tasks(by_hand, monkeypatch):
+    """The tasks that ran. They run in this process, one at a time."""
+    ran = []
+
+    def call(self, job):
+        ran.append(pickle.loads(job))
+        return ran[-1]()
+
+    monkeypatch.setattr(workers.Workers, "call", call)
+    monkeypatch.setattr(run, "share_out", lambda *_: (1, 1))
+    return ran
+
+
+@pytest.fixture
+def source(tmp_path):
+    (tmp_path / "in").mkdir()
+    return tmp_path / "in"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def key(tmp_path):
+    (tmp_path / "study.key").write_text(KEY)
+    return tmp_path / "study.key"
