@@ -79,10 +79,11 @@ def scores(alignments: list[Alignment]) -> str:
 def against_references(label: str, probability_of: Callable[[int, Pair], np.ndarray]) -> None:
     alignments, errors, unreferenced = [], [], []
     for number, (name, pair) in enumerate(pairs().items()):
-        alignments.append(found := align(probability_of(number, pair), SCAN_UM, pair.fundus))
+        probability = probability_of(number, pair)
+        alignments.append(found := align(probability, SCAN_UM, pair.fundus))
         if found.fit and pair.reference is not None:
             errors.append(distances_um(found, transformed(pair.reference, pixel_grid((200, 200)))).mean())
-        elif found.fit:
+        elif found.fit and probability is not pair.tracing:
             from_tracing = align(pair.tracing, SCAN_UM, pair.fundus).fit.xy
             unreferenced.append(
                 f"{name} {distances_um(found, from_tracing).mean():.0f} µm from its tracing's fit"

@@ -17,7 +17,9 @@ LEAST_CORRELATION = 0.35
 _DETAIL_UM = (30.0, 200.0)
 _TILE_UM = 600.0
 _LEAST_VESSEL_SHARE = 0.04
-_MOST_CORRELATION = 0.9
+_MOST_CORRELATION = 0.85
+_FITTED_TILES = 6
+_EVEN_ENOUGH = 0.4
 
 
 def agreement(scan: Chart, other: Chart, xy: np.ndarray) -> Agreement:
@@ -38,4 +40,7 @@ def agreement(scan: Chart, other: Chart, xy: np.ndarray) -> Agreement:
         by_tile((a * b).sum(axis=0)) for a, b in ((mine, theirs), (mine, mine), (theirs, theirs))
     )
     mean = float((both / np.sqrt(first * second + 1e-12))[voting].mean())
-    return Agreement(mean, float(np.arctanh(np.clip(mean, 0, _MOST_CORRELATION)) * np.sqrt(voting.sum())))
+    # The fit was free to match some tiles, and vessels that all run one way fit in many places.
+    weaker, stronger = np.linalg.eigvalsh(np.tensordot(mine, mine, ((1, 2), (1, 2))))
+    votes = max(voting.sum() - _FITTED_TILES, 0) * np.clip(weaker / (_EVEN_ENOUGH * stronger + 1e-12), 0, 1)
+    return Agreement(mean, float(np.arctanh(np.clip(mean, 0, _MOST_CORRELATION)) * np.sqrt(votes)))

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from octvessel_cli import read_photo, register
 from octvessel_cli.lab.simulation.photo import Camera
-from octvessel_cli.registration.align import align
+from octvessel_cli.registration.align import OtherScan, align
 from octvessel_cli.registration.charts import pixel_grid, transformed
 from octvessel_cli.registration.fundus import Fundus
 from octvessel_cli.registration.model import Patient, Photo
@@ -142,3 +142,11 @@ def test_real_photos(data):
     assert distance.mean() * 30 / reference[0, 0] < 45
     assert 0.5 < found("04-L", "04-L").fit.seen.mean() < 0.8  # its disc lies at the photo's edge
     assert found("10-L", "10-R", step=-1).fit is None
+
+
+def test_one_vessel_proves_nothing():
+    probability = np.full((200, 180), 0.01, np.float32)
+    probability[:, 98:103] = 1
+    found = align(probability, (30, 30), OtherScan(probability, (30, 30)))
+    assert found.agreement.correlation > 0.9
+    assert found.fit is None
