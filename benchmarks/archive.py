@@ -75,7 +75,9 @@ def export_name(visit: int, eye: str, scan_type: str, ending: str = "cube_z.img"
 
 
 def write_profile(path: Path, shape: tuple[int, ...], size_mm: tuple[float, ...]) -> Path:
-    path.write_text(f'[[exports]]\nscan_type = "Cube"\nshape = {list(shape)}\nsize_mm = {list(size_mm)}\n')
+    path.write_text(
+        f'[[exports]]\nscan_type = "Test Raster"\nshape = {list(shape)}\nsize_mm = {list(size_mm)}\n'
+    )
     return path
 
 
@@ -94,7 +96,7 @@ def scaling(folder: Path, counts: list[int], shape: tuple[int, int, int]) -> Non
         source, out = folder / f"in{count}", folder / f"out{count}"
         source.mkdir()
         for visit in range(count):
-            os.link(folder / f"{visit % EYES}.img", source / export_name(visit, "OD", "Cube"))
+            os.link(folder / f"{visit % EYES}.img", source / export_name(visit, "OD", "Test Raster"))
         timing = time_batch(source, out, "--profile", profile, workers=workers)
         rerun_s, torch = time_idle(source, "--out", out, "--profile", profile)
         timings.append(timing)
@@ -121,7 +123,7 @@ def planning(folder: Path, counts: list[int]) -> None:
             place.mkdir(parents=True)
             for eye in ("OD", "OS"):
                 for ending in ("cube_z.img", "cube_raw.img", "lslo.bin", "hidef.img"):
-                    (place / export_name(visit, eye, "Cube", ending)).write_bytes(voxels.data)
+                    (place / export_name(visit, eye, "Test Raster", ending)).write_bytes(voxels.data)
             (place / f"fundus P{visit // 4:05} OD.jpg").touch()
             (place / "notes").write_bytes(b"" if visit % 10 else opt)
         made = count // FILES_A_VISIT

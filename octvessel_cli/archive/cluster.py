@@ -52,7 +52,8 @@ def outcome_of(future: Future[Outcome]) -> Outcome:
     except Exception as error:
         if type(error).__name__ == "KilledWorker":
             return Outcome(reason="Each worker that took it was lost. Run this again.")
-        words = f"{type(error).__name__}: {error}"
+        lost = future.cancelled()
+        words = "the scheduler is gone" if lost else f"{type(error).__name__}: {error}"
         return Outcome(
             fatal=OctvesselError(f"The workers failed ({words}). The same command goes on from here.")
         )

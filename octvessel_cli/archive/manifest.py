@@ -4,9 +4,10 @@ import datetime
 import logging
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -103,14 +104,13 @@ def match(lines: Sequence[Line], targets: Sequence[Target], root: Path) -> dict[
     by_subject, without_zeros = defaultdict(list), defaultdict(list)
     for target in targets:
         subject = fact(target, "subject") or ""
-        by_subject[subject.casefold()].append(target)
+        by_subject[folded(subject)].append(target)
         without_zeros[_subject_key(subject)].append(target)
     for row, facts in lines:
         if facts.subject and not _text(row, "scan"):
             chosen = [
                 target
-                for target in by_subject[facts.subject.casefold()]
-                or without_zeros[_subject_key(facts.subject)]
+                for target in by_subject[folded(facts.subject)] or without_zeros[_subject_key(facts.subject)]
                 if facts.eye in (None, eye_of(target)) and facts.date in (None, fact(target, "date"))
             ]
             measured = Facts(photo=facts.photo, axial_length_mm=facts.axial_length_mm, size_mm=facts.size_mm)
@@ -123,13 +123,18 @@ def match(lines: Sequence[Line], targets: Sequence[Target], root: Path) -> dict[
     }
 
 
+def folded(text: object) -> str:
+    """Alike in any letter case, and however an accent is composed: a Mac's file names differ in that."""
+    return unicodedata.normalize("NFC", str(text)).casefold()
+
+
 def same_subject(given: str, own: str) -> bool:
     return _subject_key(given) == _subject_key(own)
 
 
 def _subject_key(subject: str) -> str:
     """A spreadsheet takes the zeros off 00123."""
-    return subject.lstrip("0") or "0" if subject.isdecimal() else subject.casefold()
+    return subject.lstrip("0") or "0" if subject.isdecimal() else folded(subject)
 
 
 def _agree(given: object, own: object) -> bool:
@@ -167,20 +172,20 @@ class _Places:
         for target in targets:
             first = target.paths[0]
             for path in target.paths:
-                self.files[str(path).casefold()].append(target)
+                self.files[folded(path)].append(target)
             for folder in first.parents[: len(first.parts) - len(root.parts)]:
-                self.folders[str(folder).casefold()].append(target)
+                self.folders[folded(folder)].append(target)
             for name in {first.name, first.stem, first.name.removesuffix(".nii.gz")}:
-                self.names[name.casefold()].append(target)
+                self.names[folded(name)].append(target)
 
     def named_by(self, row: Row) -> tuple[list[Target], int]:
         """The scans, and how particular the row is."""
         for path in _readings(row, "scan", self.root):
-            if found := self.files.get(str(path).casefold()):
+            if found := self.files.get(folded(path)):
                 return self._one([each for each in found if path in each.paths] or found, row), _OF_A_FILE
-            if found := self.folders.get(str(path).casefold()):
+            if found := self.folders.get(folded(path)):
                 return found, len(path.parts)
-        return self._one(self.names.get(_text(row, "scan").casefold(), []), row), _OF_A_FILE
+        return self._one(self.names.get(folded(_text(row, "scan")), []), row), _OF_A_FILE
 
     @staticmethod
     def _one(found: list[Target], row: Row) -> list[Target]:
@@ -207,7 +212,7 @@ def _subject(row: Row) -> str | None:
     if re.fullmatch(r"\d[.,]\d+E\+\d+", text):
         raise row.error(f"a spreadsheet has rounded the subject to {text}. Format that column as text.")
     if len(text) > _LONGEST_SUBJECT or "\\" in text or not text.isprintable():
-        raise row.error(f"a subject is one line of up to {_LONGEST_SUBJECT} characters, with no backslash.")
+        raise row.error(f"a subject is up to {_LONGEST_SUBJECT} visible characters, with no backslash.")
     return text or None
 
 
@@ -247,7 +252,8 @@ def _photo(row: Row, root: Path) -> Path | None:
 
 
 def _length(row: Row) -> float | None:
-    length_mm = row.number("axial_length_mm")
+    bare = re.sub(r"(?i)(?<=\d)\s*mm$", "", row.text("axial_length_mm"))
+    length_mm = replace(row, cells={"axial_length_mm": bare}).number("axial_length_mm")
     try:
         check_axial_length(length_mm)
     except UsageError as error:

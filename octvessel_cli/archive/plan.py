@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from octvessel_cli.archive.cards import ModelChoice, choose_model
+from octvessel_cli.archive.manifest import folded
 from octvessel_cli.archive.model import Label, Request, State
 from octvessel_cli.archive.store import SCANS, Record, Result, is_taken
 from octvessel_cli.archive.survey import Item, Survey
@@ -92,9 +93,7 @@ class _Planner:
         scan = self._scan_id(item.path, made_from)
         subject, date, alias = facts.subject or "", facts.date, None
         if request.deidentified:
-            alias = Alias(
-                request.key.digest(*(("subject", subject.casefold()) if subject else ("scan", scan)))
-            )
+            alias = Alias(request.key.digest(*(("subject", folded(subject)) if subject else ("scan", scan))))
             subject, date = subject and alias.pseudonym, alias.shifted(date)
         source = "" if alias else relative(item.path, request)
         label = Label(scan, source, subject, facts.eye or "", date.isoformat() if date else "")

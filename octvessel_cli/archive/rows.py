@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from octvessel_cli.archive.manifest import folded
 from octvessel_cli.archive.model import Label, State
 from octvessel_cli.archive.plan import Entry
 from octvessel_cli.archive.store import Result
@@ -83,9 +84,9 @@ def make_rows(entries: list[Entry], results: dict[str, Result]) -> list[Row]:
     """In the order of subject, eye and date, which under a pseudonym tells nothing of the sources."""
     rows = [_row(entry, results.get(entry.label.scan)) for entry in entries]
     rows += _without_source(rows, results)
-    spelling = {row.label.subject.casefold(): row.label.subject for row in reversed(rows)}
+    spelling = {folded(row.label.subject): row.label.subject for row in reversed(rows)}
     rows = [
-        replace(row, label=replace(row.label, subject=spelling[row.label.subject.casefold()])) for row in rows
+        replace(row, label=replace(row.label, subject=spelling[folded(row.label.subject)])) for row in rows
     ]
     rows.sort(
         key=lambda row: (row.label.subject, row.label.eye, row.label.date, row.label.source, row.label.scan)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from octvessel_cli.archive.manifest import Facts, Target, match, read_manifest, same_subject
+from octvessel_cli.archive.manifest import Facts, Target, folded, match, read_manifest, same_subject
 from octvessel_cli.archive.model import Request
 from octvessel_cli.readers.checks import eye_notes
 from octvessel_cli.readers.dicom_file import text
@@ -133,7 +133,7 @@ def _told_apart(items: list[Item], given: dict[Path, Facts]) -> Iterator[Item]:
 
     groups = defaultdict(list)
     for item in items:
-        groups[(item.facts.subject or "").casefold()].append(item)
+        groups[folded(item.facts.subject or "")].append(item)
     yield from groups.pop("", [])
     for group in groups.values():
         if len(set(map(issuer, group)) - {""}) > 1:

@@ -1,6 +1,7 @@
 """What ``batch`` shows: the plan, the progress, and how it went."""
 
 import datetime
+import logging
 import sys
 import time
 from collections import Counter
@@ -81,6 +82,8 @@ def _draft(plan: Plan, named: Path | None) -> None:
 
 
 def run(request: Request, resources: Resources) -> int:
+    # It logs tracebacks for a lost scheduler, which is reported below in a sentence.
+    logging.getLogger("distributed.client").disabled = True
     note("Looking for scans ...")
     with _progress() as on_progress:
         rows = run_batch(request, resources, on_progress)

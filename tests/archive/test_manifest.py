@@ -18,7 +18,7 @@ CLEAN = "scan,subject,eye,date,photo,axial_length_mm,size_mm\n"
 CLEAN += "arrays/x.npy,S 1,L,2021-03-14,photos/é.png,23.5,4.1x1.2x1.152\nb.dcm,S2,,,,,\n"
 AS_SAVED = (
     "\ufeffOur cohort;;;\r\n;;;\r\nFile;Patient ID;EYE;Date;Photo;Axial length (mm);Size (mm);\r\n;;;;\r\n"
-    "ARRAYS\\X.npy ;S 1;os;14.03.2021 00:00;photos\\é.png;23,5;4,1 x 1,2 x 1,152;\r\n\r\nb;S2;;;;NA;;\r\n"
+    "ARRAYS\\X.npy ;S 1;os;14.03.2021 00:00;photos\\é.png;23,5 mm;4,1 x 1,2 x 1,152;\r\n\r\nb;S2;;;;NA;;\r\n"
 )
 
 
