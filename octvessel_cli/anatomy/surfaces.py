@@ -13,6 +13,8 @@ from octvessel_cli.anatomy.sighting import Sighting, sight_surfaces
 from octvessel_cli.scan import Scan
 
 _BEYOND_EDGE_UM = np.arange(0, 100, 30)
+_LEAST_MIDDLE_SHARE = 0.75
+_TAPER_UM = 400.0
 
 
 def _into_opening(height: np.ndarray, outline: Outline) -> np.ndarray:
@@ -37,6 +39,17 @@ def _whole_ilm(sighting: Sighting, plane: np.ndarray, depth: int) -> np.ndarray:
     return np.where(seen, found, filled)
 
 
+def _above_middle_layers(sighting: Sighting, outline: Outline | None) -> np.ndarray:
+    """`rnfl`, kept from swallowing the layers beneath where they are as bright. They end at the canal."""
+    rnfl, opl, seen = sighting.depths["rnfl"], sighting.depths["opl"], sighting.seen["opl"]
+    least = _LEAST_MIDDLE_SHARE * np.median((opl - rnfl)[seen]) if seen.any() else 0
+    if outline:
+        least = least * np.clip(
+            (outline.polar.grid[0] - outline.polar.spread(outline.radii_um)) / _TAPER_UM, 0, 1
+        )
+    return np.minimum(rnfl, opl - least)
+
+
 def _complete(
     sighting: Sighting, plane: np.ndarray, ilm: np.ndarray, outline: Outline | None
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
@@ -45,7 +58,8 @@ def _complete(
     depths, seen, floor = {}, {}, np.maximum(plane, ilm)
     for name in ("ez", "opl", "rnfl"):
         seen[name] = sighting.seen[name] & outside
-        height = fill_from_nearest(plane - sighting.depths[name], ~seen[name])
+        found = _above_middle_layers(sighting, outline) if name == "rnfl" else sighting.depths[name]
+        height = fill_from_nearest(plane - found, ~seen[name])
         depths[name] = floor = np.clip(
             plane - (_into_opening(height, outline) if outline else height), ilm, floor
         )

@@ -77,8 +77,11 @@ def simulated_example(seed: int, forest: Forest) -> Example:
     severity = 0.0 if macula or rng.random() < 0.45 else 1.05 * rng.random() ** 1.3
     acquisition = _acquisition(rng, macula=macula)
     tree = forest.pick(rng, severity=severity)
-    bare = rng.random() < 0.02
-    if bare:  # no vessels at all, so that none are drawn in noise
+    if rng.random() < 0.2:  # engorged veins, or a scan whose scale is a little off
+        radii = tree.points[:, 2]
+        wider = np.minimum(radii + rng.uniform(0.4, 1.5) * (radii - 25).clip(0), rng.uniform(90, 130))
+        tree = replace(tree, points=np.column_stack([tree.points[:, :2], wider]))
+    if rng.random() < 0.02:  # no vessels at all, so that none are drawn in noise
         tree = replace(tree, points=np.array([[9000.0, 9000.0, 20.0]]))
     simulated = simulate(
         seed, severity=severity, acquisition=acquisition, tree=tree, eye=Eye.RIGHT, flat=True

@@ -114,6 +114,6 @@ def train_surfaces(out: Path, run: Run, device: torch.device, progress: Progress
         return _loss(layer_network.logits(network, images).float(), truth)
 
     fit(network, Muon(network, _RATE), loss_at, run, progress)
-    training = {"learned_from": "simulated B-scans only", "steps": run.steps, "seed": run.seed, "rate": _RATE}
+    training = {"learned_from": "simulated B-scans", "steps": run.steps, "seed": run.seed, "rate": _RATE}
     card = Card(method="surfaces", settings={"widths": list(layer_network.WIDTHS)}, training=training)
     save_weights(out, to_arrays(network.folded()), card)
