@@ -99,7 +99,7 @@ class Task:
         if self.analysing is None:
             from octvessel_cli.results.conversion import write_opt
 
-            write_opt(scan, folder / CONVERTED)
+            write_opt(scan, folder / CONVERTED, as_read=True)
             replace(record, files=(CONVERTED,)).write(folder)
             return
 

@@ -3,10 +3,13 @@
 import hashlib
 import struct
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from pydicom import Dataset
+from pydicom import DataElement, Dataset
+from pydicom.filebase import DicomBytesIO
+from pydicom.filewriter import write_data_element
 from pydicom.tag import Tag
 from pydicom.uid import OphthalmicTomographyImageStorage
 
@@ -65,6 +68,13 @@ def require_eye(scan: Scan) -> None:
 
 def opt_header(scan: Scan) -> Dataset:
     """Everything of the scan's OPT but the pixels. Raises `InputError` for an unknown eye."""
+    opt = volume_header(scan)
+    opt.add(_frame_groups(len(scan.voxels), scan.spacing.bscan_um))
+    return opt
+
+
+def volume_header(scan: Scan, *, as_read: bool = False) -> Dataset:
+    """`opt_header` without what it says of each frame. `as_read`: nobody can have edited the voxels."""
     require_eye(scan)
     source = scan.source.header if scan.source else Dataset()
     opt = shared_header(scan)
@@ -74,9 +84,8 @@ def opt_header(scan: Scan) -> Dataset:
     if source.get("SOPInstanceUID"):
         opt.SourceImageSequence = [instance_reference(source)]
 
-    # Hashed anew, since they may have been edited after reading.
-    keyed = scan.source and scan.source.keyed
-    checksum = source_checksum(scan) if keyed else hashlib.sha256(scan.voxels.data).hexdigest()
+    known = as_read or (scan.source and scan.source.keyed)
+    checksum = source_checksum(scan) if known else hashlib.sha256(scan.voxels.data).hexdigest()
     uid = derive_uid("opt", opt.to_json_dict(), checksum, asdict(scan.spacing), __version__)
     opt.SOPClassUID = OphthalmicTomographyImageStorage
     opt.SOPInstanceUID = uid
@@ -99,11 +108,12 @@ def with_pixels(header: Dataset, scan: Scan) -> Dataset:
 
 
 def save_opt(header: Dataset, scan: Scan, path: Path) -> None:
-    """Write the file that `with_pixels` would give, without the two copies of the cube that pydicom makes."""
+    """Write the whole OPT from either header, without the two copies of the cube that pydicom makes."""
     voxels = np.ascontiguousarray(scan.voxels, scan.voxels.dtype.newbyteorder("<"))
     padding = bytes(voxels.nbytes % 2)
-    save(Dataset(dict(header)), path)
+    save(header[: Tag("PerFrameFunctionalGroupsSequence")], path)
     with path.open("ab") as file:
+        file.write(_encoded_frame_groups(len(voxels), scan.spacing.bscan_um))
         vr = b"OB" if voxels.itemsize == 1 else b"OW"
         file.write(struct.pack("<HH2s2xL", 0x7FE0, 0x0010, vr, voxels.nbytes + len(padding)))
         file.write(voxels.data)
@@ -146,7 +156,6 @@ def _add_image(opt: Dataset, scan: Scan) -> None:
 
 def _add_frames(opt: Dataset, scan: Scan) -> None:
     step_mm = scan.spacing.bscan_um / 1000
-    positions = nominal_positions(len(scan.voxels), step_mm, NOMINAL_ORIENTATION)
     measures = item(
         PixelSpacing=decimals([scan.spacing.depth_um / 1000, scan.spacing.ascan_um / 1000]),
         SliceThickness=decimals([step_mm]),
@@ -160,15 +169,6 @@ def _add_frames(opt: Dataset, scan: Scan) -> None:
             FrameAnatomySequence=[anatomy],
         )
     ]
-    opt.PerFrameFunctionalGroupsSequence = [
-        item(
-            FrameContentSequence=[
-                item(StackID="1", InStackPositionNumber=number, DimensionIndexValues=[1, number])
-            ],
-            PlanePositionSequence=[item(ImagePositionPatient=decimals(position))],
-        )
-        for number, position in enumerate(positions, start=1)
-    ]
     organisation = derive_uid("dimensions", opt.SOPInstanceUID)
     opt.DimensionOrganizationSequence = [item(DimensionOrganizationUID=organisation)]
     opt.DimensionIndexSequence = [
@@ -179,6 +179,28 @@ def _add_frames(opt: Dataset, scan: Scan) -> None:
         )
         for keyword in ("StackID", "InStackPositionNumber")
     ]
+
+
+def _frame_groups(count: int, step_um: float) -> DataElement:
+    groups = [
+        item(
+            FrameContentSequence=[
+                item(StackID="1", InStackPositionNumber=number, DimensionIndexValues=[1, number])
+            ],
+            PlanePositionSequence=[item(ImagePositionPatient=decimals(position))],
+        )
+        for number, position in enumerate(nominal_positions(count, step_um / 1000, NOMINAL_ORIENTATION), 1)
+    ]
+    return DataElement("PerFrameFunctionalGroupsSequence", "SQ", groups)
+
+
+@lru_cache(maxsize=16)
+def _encoded_frame_groups(count: int, step_um: float) -> bytes:
+    """An archive's cubes share a few rasters, and encoding these takes longer than writing the voxels."""
+    buffer = DicomBytesIO()
+    buffer.is_little_endian, buffer.is_implicit_VR = True, False
+    write_data_element(buffer, _frame_groups(count, step_um))
+    return buffer.getvalue()
 
 
 def _retina() -> Dataset:

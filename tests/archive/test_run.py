@@ -16,6 +16,8 @@ from octvessel_cli.archive import cards, run, task
 from octvessel_cli.commands.app import app
 from octvessel_cli.errors import InputError
 from octvessel_cli.readers.find import read_scan
+from octvessel_cli.readers.options import ReadOptions
+from octvessel_cli.results.conversion import write_opt
 from tests.archive.support import BUG, NOISE, add_scan, add_unsided_scan, batch, by_source, snapshot, table
 from tests.builders import SPACING, make_scan, write_export
 from tests.readers.builders import opt, retina, save_frames
@@ -287,6 +289,8 @@ def test_conversion_is_exact_and_repeatable_with_a_study_for_each_visit(source, 
     for path, scan in zip(files[0], scans.values(), strict=True):
         assert np.array_equal(pydicom.dcmread(path).pixel_array, scan.voxels)
         assert read_scan(path).spacing == scan.spacing
+    write_opt(read_scan(source / name, ReadOptions(profile=profile[1])), tmp_path / "alone.dcm")
+    assert (tmp_path / "alone.dcm").read_bytes() == files[0][-1].read_bytes()
     right, left, later = (pydicom.dcmread(path).StudyInstanceUID for path in files[0])
     assert right == left != later
     assert dciodvfy_errors(files[0][0]) == dcentvfy_errors(files[0]) == []
