@@ -1,6 +1,6 @@
 """Whether the listener loses or doubles a scan while it is killed, its PACS is down and its disk is full.
 
-    python -m benchmarks.listener_crashes [--scans 200] [--kills 30] [--shape 64x200x72]
+    python -m benchmarks.listener_crashes [--scans 200] [--kills 30] [--shape 48x160x56]
 
 It runs the real command and models, with Orthanc as the PACS and four storescu as senders, which try again
 until they are told of success. To save time the cubes are small and simulated: one eye, filed as a new study
@@ -44,7 +44,6 @@ class Trial:
             self.unsent.put(file)
         self.acknowledged: list[Path] = []
         self.lead = LEAD
-        self.sending = threading.Event()
         self.cut_off = 0
         self.memory: dict[int, tuple[float, float]] = {}
 
@@ -65,7 +64,6 @@ class Trial:
         with contextlib.suppress(queue.Empty):
             while file := self.unsent.get_nowait():
                 wait_until(lambda: len(self.acknowledged) < self.analysed + self.lead, 3600)
-                self.sending.set()
                 while (sent := storescu(self.port, "OCTVESSEL", "-v", "-aet", title, file)).returncode:
                     self.cut_off += (
                         "Association Accepted" in sent.stderr and "OutOfResources" not in sent.stderr
@@ -76,12 +74,13 @@ class Trial:
     def kill(self) -> None:
         """At any moment; or just as a scan comes in, which would otherwise be rare."""
         if self.chance.random() < 0.5:
-            time.sleep(self.chance.uniform(0, 1))
+            time.sleep(self.chance.uniform(0, 1.5))
         else:
-            self.sending.clear()
             self.lead += 1
-            self.sending.wait(1)
-            time.sleep(self.chance.uniform(0.02, 0.1))
+            deadline = time.monotonic() + 1
+            while time.monotonic() < deadline and not any(self.folder.glob("spool/incoming/.*")):
+                time.sleep(0.001)
+            time.sleep(self.chance.uniform(0, 0.01))
             self.lead -= 1
         self.listener.kill()
         self.listener.wait()
@@ -104,10 +103,12 @@ class Trial:
 
     def run(self, scans: int, kills: int) -> None:
         troubled = int(scans * TROUBLED_SHARE)
+        # Some moments are drawn twice, and the second kill then hits a listener that is starting.
+        moments = self.chance.choices(self.chance.choices(range(1, troubled), k=kills), k=kills)
         events: list[tuple[int, Callable[[], None]]] = [
             (troubled // 4, self.fill_spool),
             (troubled // 2, self.stop_pacs),
-            *((self.chance.randrange(1, troubled), self.kill) for _ in range(kills)),
+            *((moment, self.kill) for moment in moments),
         ]
         for number in range(SENDERS):
             threading.Thread(target=self.send_all, args=(f"SENDER{number}",), daemon=True).start()
@@ -148,7 +149,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=30)
     parser.add_argument("--spool-mb", type=int, default=400)
     parser.add_argument("--seed", type=int, default=0)
-    site.add_shape_option(parser, "64x200x72")
+    site.add_shape_option(parser, "48x160x56")
     options = parser.parse_args()
     site.enter_namespace("benchmarks.listener_crashes")
 

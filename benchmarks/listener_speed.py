@@ -79,11 +79,12 @@ def main() -> None:
 
     whole, analysis, writing = map(median, zip(*rounds, strict=True))
     theirs, ours = map(median, zip(*pairs, strict=True))
-    print(
-        f"simulated cubes of {' × '.join(map(str, options.shape))}, {megabytes:.0f} MB; medians of {options.scans}"
-    )
+    shape = " × ".join(map(str, options.shape))
+    print(f"simulated cubes of {shape}, {megabytes:.0f} MB; medians of {options.scans}")
     print(f"turnaround {whole:.2f} s, of which analysis {analysis:.2f} s and writing {writing:.2f} s")
-    print(f"  {whole / analysis:.2f} × the analysis")
+    print(
+        f"  {whole / analysis:.2f} × the analysis, {whole / (analysis + writing):.2f} × analysis and writing"
+    )
     print(f"receiving {ours:.3f} s, storescp {theirs:.3f} s: {ours / theirs:.2f} ×")
 
 

@@ -106,6 +106,8 @@ def load_config(path: Path | None, options: Mapping[str, tuple[str, Any]] | None
     `options` maps a dotted key to the name and value of the option that replaces it, unless that is None.
     """
     tables = _read(path) if path else {}
+    if path and not tables:  # or a lost file would silently turn TLS off
+        raise UsageError(f"The settings file {path} is empty.")
     names = {}
     for key, (option, value) in (options or {}).items():
         section, _, leaf = key.rpartition(".")

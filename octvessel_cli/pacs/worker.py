@@ -94,7 +94,6 @@ def _serve(pipe: Connection, settings: Analysing, kinds: frozenset[Kind], loader
     for number in (signal.SIGINT, signal.SIGTERM):  # the listener decides when we end
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_the_listener, daemon=True).start()
-    os.nice(5)  # receiving comes first
     # Their warnings quote a file's values, which may identify the patient.
     warnings.filterwarnings("ignore", module=r"pydicom|highdicom")
 

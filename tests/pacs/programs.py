@@ -72,14 +72,17 @@ def tls_table(certificates, name="ours"):
 
 
 class Orthanc:
-    """It knows OCTVESSEL at `listener_port`. With `certificates`, it speaks only TLS."""
+    """It knows OCTVESSEL at `listener_port`. With `certificates`, its DICOM port speaks only TLS.
 
-    def __init__(self, folder, listener_port=None, certificates=None, forwarding=None):
+    Its HTTP port stays plain: Debian 12's build crashes at the first HTTPS request.
+    """
+
+    def __init__(self, folder, listener_port=None, certificates=None, forwarding=None, password=None):
         assert has_only_loopback()
         folder.mkdir(exist_ok=True)
         self.folder, self.port, self.http_port = folder, free_port(), free_port()
         self.address = f"ORTHANC@127.0.0.1:{self.port}"
-        self.url = f"http{'s' if certificates else ''}://127.0.0.1:{self.http_port}"
+        self.url = f"http://127.0.0.1:{self.http_port}"
         self.http = requests.Session()
         self.http.trust_env = False
         listener = {"AET": "OCTVESSEL", "Host": "127.0.0.1", "Port": listener_port or free_port()}
@@ -103,28 +106,18 @@ class Orthanc:
             script.write_text("function OnStoredInstance(id) SendToModality(id, 'octvessel') end\n")
             settings["LuaScripts"] = [str(script)]
         if certificates:
-            settings |= self._with_tls(certificates)
+            theirs = tls_table(certificates, "theirs")
+            settings |= {
+                "DicomTlsEnabled": True,
+                "DicomTlsRemoteCertificateRequired": True,
+                "DicomTlsCertificate": theirs["certificate"],
+                "DicomTlsPrivateKey": theirs["key"],
+                "DicomTlsTrustedCertificates": theirs["ca"],
+            }
+        if password:
+            settings |= {"AuthenticationEnabled": True, "RegisteredUsers": {"octvessel": password}}
+            self.http.auth = ("octvessel", password)
         (folder / "orthanc.json").write_text(json.dumps(settings))
-
-    def _with_tls(self, certificates):
-        theirs, ours = tls_table(certificates, "theirs"), tls_table(certificates)
-        both = self.folder / "https.pem"
-        both.write_text(Path(theirs["key"]).read_text() + Path(theirs["certificate"]).read_text())
-        self.http.verify, self.http.cert = ours["ca"], (ours["certificate"], ours["key"])
-        self.http.auth = ("octvessel", "a password")
-        return {
-            "DicomTlsEnabled": True,
-            "DicomTlsRemoteCertificateRequired": True,
-            "DicomTlsCertificate": theirs["certificate"],
-            "DicomTlsPrivateKey": theirs["key"],
-            "DicomTlsTrustedCertificates": theirs["ca"],
-            "SslEnabled": True,
-            "SslCertificate": str(both),
-            "SslVerifyPeers": True,
-            "SslTrustedClientCertificates": theirs["ca"],
-            "AuthenticationEnabled": True,
-            "RegisteredUsers": {"octvessel": "a password"},
-        }
 
     def __enter__(self):
         with (self.folder / "orthanc.log").open("a") as log:

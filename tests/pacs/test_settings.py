@@ -48,6 +48,7 @@ def load(tmp_path):
         (WEB + "token.env = 'OCTVESSEL_UNSET'", "nodes.web.token: the variable OCTVESSEL_UNSET"),
         (WEB + "tls.ca = 'settings.toml'", "nodes.web.tls: ca:"),
         ("[listen", "is not TOML"),
+        ("", "is empty"),
     ],
 )
 def test_a_fault_names_its_key_and_no_secret(load, text, words):
