@@ -6,11 +6,13 @@ import numpy as np
 from scipy import ndimage
 
 from octvessel_cli.anatomy.layer_network import MAPS, LayerNetwork
-from octvessel_cli.compiled import in_slices, kernel
+from octvessel_cli.compiled import kernel
 
 _READ_EVERY_UM = 60.0
 _MARGIN = 16
 _BATCH = 4
+LOGIT_UNIT = 256
+"""Logits are kept as int16, in which this is 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class Evidence:
     def at(self, index: int, levels: np.ndarray) -> np.ndarray:
         """One map along a surface."""
         nearest = np.clip(np.rint(levels), 0, self.logits.shape[3] - 1).astype(np.intp)
-        return np.take_along_axis(self.logits[index], nearest[..., None], axis=2)[..., 0]
+        return np.take_along_axis(self.logits[index], nearest[..., None], axis=2)[..., 0] / LOGIT_UNIT
 
 
 def _tissue_extent(bscans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -50,13 +52,19 @@ def _tissue_extent(bscans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _lay_out(answer: np.ndarray, offset: int, out: np.ndarray) -> None:
+def _lay_out(answers: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
     """Beyond what was read, each A-scan keeps its first or last answer."""
-    for a in range(answer.shape[1]):
-        for level in range(out.shape[2]):
-            source = answer[min(max(level - offset, 0), len(answer) - 1), a]
+    _, levels, columns, _ = answers.shape
+    whole = np.empty((levels, columns * MAPS), np.int16)
+    for row in range(len(answers)):
+        source, target = answers[row].ravel(), whole.ravel()
+        for n in range(len(source)):
+            target[n] = min(max(source[n] * np.float32(LOGIT_UNIT), np.float32(-32000)), np.float32(32000))
+        for a in range(columns):
             for index in range(MAPS):
-                out[index, a, level] = source[index]
+                column = out[index, row, a]
+                for level in range(len(column)):
+                    column[level] = whole[min(max(level - offsets[row], 0), levels - 1), a * MAPS + index]
 
 
 def gather_evidence(
@@ -68,23 +76,18 @@ def gather_evidence(
     rows = np.union1d(usable[:: max(int(_READ_EVERY_UM / bscan_um + 0.3), 1)], usable[-1:])
     first, last = _tissue_extent(image[rows])
     whole = np.rint(shifts[rows]).astype(int)
-    answers: list[np.ndarray] = []
-    starts = np.empty(len(rows), int)
-    for batch in (slice(i, i + _BATCH) for i in range(0, len(rows), _BATCH)):
-        height = min(-(-int((last - first)[batch].max() + 1) // 32) * 32, depth)
-        start = np.minimum(first[batch], depth - height)
-        # Levels of all rows line up once the shifts are out, where the window leaves room for that.
-        starts[batch] = np.maximum(start - (start - whole[batch]) % 2, 0)
-        crops = [image[row, top : top + height] for row, top in zip(rows[batch], starts[batch], strict=True)]
-        answers.extend(network(np.stack(crops)))
+    batches = [slice(i, i + _BATCH) for i in range(0, len(rows), _BATCH)]
+    heights = np.empty(len(rows), int)
+    for batch in batches:
+        heights[batch] = min(-(-int((last - first)[batch].max() + 1) // 32) * 32, depth)
+    starts = np.minimum(first, depth - heights)
+    # Levels of all rows line up once the shifts are out, where the window leaves room for that.
+    starts = np.maximum(starts - (starts - whole) % 2, 0)
     offsets = (starts - whole) // 2
     offsets -= offsets.min()
-    window = np.column_stack([offsets, offsets + [len(answer) - 1 for answer in answers]])
-    logits = np.empty((MAPS, len(rows), columns, window.max() + 1), np.float32)
-
-    def lay_out(part: slice) -> None:
-        for row in range(part.start, part.stop):
-            _lay_out(answers[row], offsets[row], logits[:, row])
-
-    in_slices(lay_out, len(rows))
+    window = np.column_stack([offsets, offsets + heights // 2 - 1])
+    logits = np.empty((MAPS, len(rows), columns, window.max() + 1), np.int16)
+    for batch in batches:
+        crops = [image[rows[k], starts[k] : starts[k] + heights[k]] for k in range(len(rows))[batch]]
+        _lay_out(network(np.stack(crops)), offsets[batch], logits[:, batch])
     return Evidence(logits, rows, starts - 2 * offsets, window)

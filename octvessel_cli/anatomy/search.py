@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from octvessel_cli.anatomy.evidence import LOGIT_UNIT
 from octvessel_cli.anatomy.layer_network import ASCAN_UM
 from octvessel_cli.compiled import kernel
 from octvessel_cli.graph.cut import grid_pairs, optimal_surface
@@ -31,10 +32,11 @@ class Smoothness:
 
 
 @kernel
-def _beneath(logit: float) -> float:
+def _beneath(logit: float) -> np.float32:
     """A sigmoid that reaches 0 and 1, so that sure answers far away add up to nothing."""
-    x = min(max(logit / 6, -1.0), 1.0)
-    return 0.5 + 0.5 * x * (2.6 - abs(x) * (2.2 - 0.6 * abs(x)))
+    one = np.float32(1)
+    x = min(max(np.float32(logit) * np.float32(1 / (6 * LOGIT_UNIT)), -one), one)
+    return np.float32(0.5) + x * (np.float32(1.3) - abs(x) * (np.float32(1.1) - np.float32(0.3) * abs(x)))
 
 
 @kernel
@@ -47,11 +49,11 @@ def _level_costs(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             spread = np.float32(0)
             for level in range(levels):
                 share[level] = _beneath(logits[row, a, level])
-                spread += share[level] * (1 - share[level])
+                spread += share[level] - share[level] * share[level]
             total = least = np.float32(0)
             for level in range(levels):
                 risk[level] = total + share[level] - np.float32(0.5)
-                total += 2 * share[level] - 1
+                total += share[level] + share[level] - np.float32(1)
                 least = min(least, risk[level])
             for level in range(levels):
                 costs[row, a, level] = min((risk[level] - least) * _LEVEL_COST, _MOST_COST)

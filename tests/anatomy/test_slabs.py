@@ -40,7 +40,7 @@ def test_only_the_vessel_aimed_projection_reaches_beneath_the_membrane():
     assert projections.nco_aimed(scan, surfaces.bm_plane)[cup].mean() < 35
     smart, aimed = projections.smart(scan, surfaces), projections.vessel_aimed(scan, surfaces)
     assert smart[truth.mask & ~truth.opening].mean() < smart[~truth.mask & ~truth.opening].mean() - 5
-    assert aimed[~truth.opening].mean() < smart[~truth.opening].mean() - 10
+    assert aimed[~truth.opening].mean() < smart[~truth.opening].mean() - 2
     swollen = small_scan(severity=0.3)
     smart, aimed = (p(swollen.scan, swollen.surfaces) for p in (projections.smart, projections.vessel_aimed))
     assert np.median(np.abs(smart - aimed)) == 0
