@@ -17,6 +17,7 @@ from octvessel_cli.dicom.header import source_checksum
 from octvessel_cli.dicom.opt import require_eye
 from octvessel_cli.dicom.reference import needs_opt
 from octvessel_cli.errors import UsageError
+from octvessel_cli.heap import long_lived
 from octvessel_cli.measures.model import Status
 from octvessel_cli.readers.model import FoundScan
 from octvessel_cli.readers.options import ReadOptions
@@ -78,8 +79,9 @@ def run_job(job: Job) -> int:
 def load_analyser(job: Job) -> Callable[..., Analysis]:
     """`analyse` with the job's model and settings."""
     # PyTorch takes seconds to import, and a refusal should not wait for it.
-    from octvessel_cli.pipeline import analyse
-    from octvessel_cli.vessels.models import load_model
+    with long_lived():
+        from octvessel_cli.pipeline import analyse
+        from octvessel_cli.vessels.models import load_model
 
     return partial(analyse, model=load_model(job.model, job.device), settings=job.settings)
 

@@ -60,6 +60,7 @@ def associated(
             f"{node.name} took the connection, but no association. It may be stuck, expect "
             f"{'another certificate' if node.tls else 'TLS'}, or not know {title} at this address."
         )
+    wire.keep_answers_for_the_caller(association)
     association.network_timeout = None  # it would count the time that we spend on sending
     try:
         yield association

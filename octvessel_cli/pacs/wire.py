@@ -52,6 +52,13 @@ def tune(association: Association, timeout_seconds: float) -> None:
     _sockets.add(connection)
 
 
+def keep_answers_for_the_caller(association: Association) -> None:
+    """Now and then, pynetdicom's polling thread takes the answer that a request waits for, and drops it."""
+    provider: Any = association.dimse
+    take = provider.get_msg
+    provider.get_msg = lambda block=False: take(block) if block else (None, None)
+
+
 def hang_up(association: Association | None = None) -> None:
     """Cut one connection, or all of this process. Whatever waits on it returns at once."""
     link = association and association.dul.socket
