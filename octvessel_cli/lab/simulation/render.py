@@ -113,7 +113,13 @@ def _clean_bscan(
 
 @kernel
 def _expose(
-    clean: np.ndarray, axial: np.ndarray, look: np.ndarray, speckle: np.ndarray, grain: float, out: np.ndarray
+    clean: np.ndarray,
+    axial: np.ndarray,
+    look: np.ndarray,
+    speckle: np.ndarray,
+    starts: np.ndarray,
+    grain: float,
+    out: np.ndarray,
 ) -> None:
     floor, gain, gamma, floor_noise, tissue_noise, lateral = look
     columns, depth = clean.shape
@@ -131,7 +137,7 @@ def _expose(
                 level[z] += axial[k] * mixed[z + k]
         noise = 0.0
         for z in range(depth):
-            noise = grain * noise + fresh * speckle[a * depth + z]
+            noise = grain * noise + fresh * speckle[starts[a] + z]
             value = level[z] * (1 + (gamma - 1) * 0.8 * (min(level[z], 1) - 1))
             spread = floor_noise + (tissue_noise - floor_noise) * min(1.6 * value, 1)
             out[z, a] = min(max(floor + gain * value + spread * noise + 0.5, 0), 255)
@@ -159,14 +165,11 @@ def render(
     noise = calm * device.floor_noise, calm * device.tissue_noise
     look = np.array([device.floor, device.gain, device.gamma, *noise, device.lateral_blur], np.float32)
     grain = float(np.exp(-((step / _SPECKLE_GRAIN_UM * 2) ** 2)))
-    speckle = (
-        np.resize(_speckle(), _SPECKLE_SAMPLES + voxels * columns)
-        if voxels * columns > 1 << 19
-        else _speckle()
-    )
+    # Each A-scan reads the speckle from its own place, or two B-scans could match by chance.
+    starts = rng.integers(_SPECKLE_SAMPLES - voxels, size=(rows, columns))
     top_um, loss = top_um.astype(np.float32), loss.astype(np.float32)
     cube, clean = np.empty((rows, voxels, columns), np.uint8), np.empty((columns, voxels), np.float32)
     for b in range(rows):
         _clean_bscan(tissue.layers[b], tissue.bodies[b], top_um[b], loss[b], step, _mottle()[b & 63], clean)
-        _expose(clean, axial, look, speckle[rng.integers(len(speckle) - clean.size) :], grain, cube[b])
+        _expose(clean, axial, look, _speckle(), starts[b], grain, cube[b])
     return cube
