@@ -57,3 +57,38 @@ def test_no_retina_is_left_alone(depth_um):
         np.full((8, 8, 8), 9),
     ):
         assert both_ways(voxels, depth_um) == (False, False)
+
+
+def phantom(fibres, rpe, choroid, *, dome_um=0, fades=False, beneath=15, haze=15):
+    """Flat grey levels under a vitreous of 15, at 7.8 µm in depth."""
+    across, along = np.ogrid[-3:3:12j, -3:3:60j]
+    swelling_um = dome_um * np.exp(-(across**2 + along**2) / 1.6)[:, None]
+    z = np.arange(256)[:, None] * 7.8 - (1150 + 15 * along + 9 * across)[:, None]
+    under = beneath + (choroid - beneath) * (np.exp(-z.clip(0) / 150) if fades else z < 200)
+    ends = [-360 - swelling_um, -290 - swelling_um, -240, -30, 0]
+    levels = np.select([z < end for end in ends], [15, haze, fibres, 70, rpe], under)
+    return np.random.default_rng(0).normal(levels, 6).clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize(("fibres", "rpe"), [(140, 220), (230, 170)])
+@pytest.mark.parametrize("dome_um", [0, 400])
+@pytest.mark.parametrize("choroid", [{"fades": True}, {}, {"beneath": 0}, {"beneath": 100}])
+def test_layered_phantoms(fibres, rpe, dome_um, choroid):
+    assert both_ways(phantom(fibres, rpe, 100, dome_um=dome_um, **choroid), 7.8) == (False, True)
+
+
+@pytest.mark.parametrize(("fibres", "rpe"), [(140, 220), (230, 170)])
+@pytest.mark.parametrize("dark", [5, 15])
+def test_without_a_choroid_only_a_dome_tells(fibres, rpe, dark):
+    assert both_ways(phantom(fibres, rpe, dark, beneath=dark), 7.8) == (False, False)
+    assert both_ways(phantom(fibres, rpe, dark, beneath=dark, dome_um=300), 7.8) == (False, True)
+
+
+@pytest.mark.parametrize("dome_um", [0, 400])
+def test_haze_is_not_taken_for_the_choroid(dome_um):
+    assert not both_ways(phantom(200, 220, 110, haze=55, dome_um=dome_um), 7.8)[0]
+
+
+@pytest.mark.parametrize("choroid", [115, 125, 135])
+def test_a_ragged_edge_is_not_taken_for_a_dome(choroid):
+    assert not both_ways(phantom(170, 170, choroid), 7.8)[0]
