@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ COLUMNS = {
 _NOTHING = {"", "-", "n/a", "#n/a", "na", "null", "none", "unknown"}
 _LONGEST_SUBJECT = 64
 _MOST_LINES_NAMED = 10
+_SPREADSHEET_EPOCH = datetime.date(1899, 12, 30)
+_WITH_MONTH_NAMES = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 _OF_A_FILE = 10_000
 """A row about one file outranks any about a folder or a subject."""
 
@@ -224,8 +227,15 @@ def _eye(row: Row) -> Eye | None:
 
 
 def _date_text(row: Row) -> str:
-    """Without any time of day, and with hyphens."""
+    """In digits and hyphens, without any time of day. A spreadsheet may give a count of days."""
     text = re.sub(r"[T ]+\d{1,2}:.*", "", _text(row, "date"))
+    if days := re.fullmatch(r"([345]\d{4})([.,]\d+)?", text):
+        return str(_SPREADSHEET_EPOCH + datetime.timedelta(int(days[1])))
+    words = re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text.lower()))
+    short = " ".join(word if word.isdecimal() else word[:3] for word in words)
+    for form in _WITH_MONTH_NAMES:
+        with suppress(ValueError):
+            return str(datetime.datetime.strptime(short, form).date())
     return re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", re.sub(r"[/.] ?", "-", text))
 
 
@@ -236,7 +246,9 @@ def _date(row: Row, order: DateOrder | None) -> datetime.date | None:
     if len(dates := set(readings.values())) == 1:
         return dates.pop()
     if not readings:
-        raise row.error(f"date takes digits and a whole year, such as 2021-03-14; not {row.text('date')!r}.")
+        raise row.error(
+            f"date takes a day, a month and a whole year, such as 2021-03-14; not {row.text('date')!r}."
+        )
     if order is None:
         raise row.error(f"the date {row.text('date')} is ambiguous. Give --date-order mdy or dmy.")
     return readings[order]

@@ -71,6 +71,8 @@ def test_rows_about_subjects_and_folders_yield_to_rows_about_files(source, out, 
         ("a/s.dcm,,both,,,", "line 2: eye takes"),
         ("a/s.dcm,,,3/4/2021,,", "ambiguous"),
         ("a/s.dcm,,,3/14/21,,", "a whole year"),
+        ("a/s.dcm,,,Mar-21,,", "a day, a month"),
+        ("a/s.dcm,,,31 Feb 2021,,", "a day, a month"),
         ("a/s.dcm,,,,2.35,", "not believable"),
         ("a/s.dcm,,,,,lost.jpg", "no photo 'lost.jpg'"),
         ("a/s.dcm,1.23E+11,,,,", "has rounded"),
@@ -144,3 +146,21 @@ def test_a_dry_run_drafts_a_manifest_that_matches_loose_photos(source, out, task
     assert draft.read_bytes() == corrected
     batch(source, "--out", out, "--manifest", draft, "--convert-only")
     assert {row["subject"] for row in table(out)} == {"P1", "P11", "P2", "0042"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "4-Sep-21",
+        "4 September 2021",
+        "Sept. 4th, 2021 9:30 AM",
+        "04SEP2021",
+        "2021-Sep-04",
+        "44443",
+        "44443,6",
+    ],
+)
+def test_dates_with_a_months_name_or_as_a_count_of_days(tmp_path, text):
+    path = tmp_path / "manifest.csv"
+    path.write_text(f"scan;date\na;{text}\n")
+    assert str(read_manifest(path, tmp_path, None)[0][1].date) == "2021-09-04"
