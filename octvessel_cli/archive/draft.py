@@ -4,19 +4,15 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import date
 from pathlib import Path
 
 from octvessel_cli.archive.manifest import COLUMNS
 from octvessel_cli.archive.plan import Plan, relative
 from octvessel_cli.archive.survey import Item
 from octvessel_cli.archive.tables import open_csv, write_csv
-from octvessel_cli.readers.cirrus_names import date_readings
+from octvessel_cli.readers.cirrus_names import dates_in
 from octvessel_cli.readers.options import eye_named
 
-_DATE = re.compile(
-    r"(?<!\d)(?:((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)|(\d\d?)[-_.](\d\d?)[-_.]((?:19|20)\d\d))(?!\d)"
-)
 _GUESSED = "The photo was matched by name: check it."
 
 
@@ -74,7 +70,7 @@ class _Picture:
         self.words = _words(place.removesuffix(path.suffix))
         named = [{eye_named(word) for word in words} - {None} for words in (_words(path.stem), self.words)]
         self.eyes = named[0] or named[1]
-        self.dates = {day for found in _DATE.finditer(place) for day in _days(found)}
+        self.dates = dates_in(place)
 
 
 def _candidates(
@@ -104,7 +100,3 @@ def _words(name: str) -> list[str]:
 
 def _holds(words: list[str], part: list[str]) -> bool:
     return bool(part) and any(words[start : start + len(part)] == part for start in range(len(words)))
-
-
-def _days(found: re.Match[str]) -> set[date]:
-    return set(date_readings("-".join(filter(None, found.groups()))).values())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from octvessel_cli.archive.manifest import Facts, Target, folded, match, read_manifest, same_subject
 from octvessel_cli.archive.model import Request
-from octvessel_cli.readers.checks import eye_notes
+from octvessel_cli.readers.checks import MAY_BE_A_PART, eye_notes
 from octvessel_cli.readers.dicom_file import text
 from octvessel_cli.readers.find import find_scans, no_scan_error
 from octvessel_cli.readers.model import EYE_WORDS, FoundPhoto, FoundScan, Inventory, Skipped
@@ -118,7 +118,8 @@ def _item(found: FoundScan, given: Facts, request: Request) -> Item:
     own = text(found.header, "PatientID")
     subject = given.subject if given.subject and not same_subject(given.subject, own) else own
     facts = replace(given, subject=subject or None, eye=found.eye, date=found.date)
-    return Item(found.paths[0], facts, found, refusal)
+    doubts = [note for note in found.provenance.notes if note.endswith(MAY_BE_A_PART)]
+    return Item(found.paths[0], facts, found, refusal, " ".join(doubts))
 
 
 def _told_apart(items: list[Item], given: dict[Path, Facts]) -> Iterator[Item]:
@@ -141,6 +142,6 @@ def _told_apart(items: list[Item], given: dict[Path, Facts]) -> Iterator[Item]:
                 subject = "@".join(filter(None, (item.facts.subject, issuer(item))))
                 yield replace(item, facts=replace(item.facts, subject=subject))
         elif len({stated(item, "PatientBirthDate") for item in group} - {""}) > 1:
-            yield from (replace(item, note=_TWO_BIRTH_DATES) for item in group)
+            yield from (replace(item, note=f"{item.note} {_TWO_BIRTH_DATES}".strip()) for item in group)
         else:
             yield from group

@@ -56,6 +56,7 @@ def show_plan(request: Request) -> int:
             f", with the photo {relative(found.photos[0].path, request)}" if found and found.photos else ""
         )
         details = entry.reason or (f"{found.description}{photo}" if found else "")
+        details += f"\n         {entry.item.note}" * bool(entry.item.note)
         say(f"{entry.state or 'to do':<9}{relative(entry.item.path, request)}\n         {details}")
     states = Counter(entry.state for entry in plan.entries)
     say(

@@ -18,6 +18,9 @@ from octvessel_cli.scan import Eye
 _YEAR_LAST = r"(\d{1,2})[-.](\d{1,2})[-.](\d{4})"
 _YEAR_FIRST = r"(\d{4})[-.](\d{1,2})[-.](\d{1,2})"
 _DATE = re.compile(f"{_YEAR_LAST}|{_YEAR_FIRST}")
+_DATE_IN_A_NAME = re.compile(
+    r"(?<!\d)(?:((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)|(\d\d?)[-_.](\d\d?)[-_.]((?:19|20)\d\d))(?!\d)"
+)
 _TIME = re.compile(r"(\d{1,2})[-.](\d{1,2})[-.](\d{1,2})")
 _EYES = {"od": Eye.RIGHT, "os": Eye.LEFT}
 _ANY_TYPE = re.compile(r"(?<![^_])[^_]*\d ?(?:mm)? ?x ?\d[^_]*", re.IGNORECASE)
@@ -105,6 +108,12 @@ def date_readings(text: str) -> dict[DateOrder, datetime.date]:
         with suppress(ValueError):
             readings[order] = datetime.date(year, month, day)
     return readings if year >= _FIRST_YEAR else {}
+
+
+def dates_in(name: str) -> set[datetime.date]:
+    """Every date that a name or a path may hold, in either order."""
+    texts = ("-".join(filter(None, parts)) for parts in _DATE_IN_A_NAME.findall(name))
+    return {date for text in texts for date in date_readings(text).values()}
 
 
 def order_shown_by(date_texts: Iterable[str]) -> DateOrder | None:

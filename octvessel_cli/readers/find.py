@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -141,10 +141,13 @@ class _Search:
     def inventory(self) -> Inventory:
         files, copies = opt_files.without_copies(self.opt)
         self.skipped += [Skipped(file.path, "It is a copy of another file in its folder.") for file in copies]
-        for volume in opt_files.volumes(files):
+        volumes = list(opt_files.volumes(files))
+        acquisitions = Counter(map(opt_files.acquisition, volumes))
+        for volume in volumes:
+            alike = acquisitions[opt_files.acquisition(volume)]
             try:
                 self._check_no_part_refused(volume)
-                self.scans.append(opt.describe_volume(volume, self.options, self.profiles))
+                self.scans.append(opt.describe_volume(volume, self.options, self.profiles, alike=alike))
             except InputError as error:
                 self._refuse([file.path for file in volume], error)
         self.skipped += self._raw_data()

@@ -15,7 +15,7 @@ from octvessel_cli.readers.dicom_kinds import has_transposed_frames
 from octvessel_cli.readers.layout import Layout, finish
 from octvessel_cli.readers.model import FoundScan
 from octvessel_cli.readers.opt_files import OptFile
-from octvessel_cli.readers.opt_plan import plan_volume
+from octvessel_cli.readers.opt_plan import Plan, plan_volume
 from octvessel_cli.readers.options import ReadOptions
 from octvessel_cli.readers.profiles import Profiles
 from octvessel_cli.scan import Eye, Provenance, Scan, Source, StoredFrames
@@ -24,9 +24,13 @@ from octvessel_cli.scan import Eye, Provenance, Scan, Source, StoredFrames
 _DATES = ("AcquisitionDateTime", "AcquisitionDate", "SeriesDate", "StudyDate")
 _PLACEHOLDER_YEAR = 1900
 _CLEARLY_SMOOTHER = 0.95
+_SQUARE = 0.97
 
 
-def describe_volume(files: Sequence[OptFile], options: ReadOptions, profiles: Profiles) -> FoundScan:
+def describe_volume(
+    files: Sequence[OptFile], options: ReadOptions, profiles: Profiles, *, alike: int = 1
+) -> FoundScan:
+    """`alike` counts the scans, this one among them, that no header tells apart."""
     header = files[0].header
     profile = profiles.for_dicom(files[0].lookup)
     shape = (sum(len(file.frames) for file in files), int(header.Rows), int(header.Columns))
@@ -45,8 +49,7 @@ def describe_volume(files: Sequence[OptFile], options: ReadOptions, profiles: Pr
     date, date_from = date_of(header)
 
     notes = [*layout.notes, *plan.notes, *checks.eye_notes(eye), *profiles.notes(profile)]
-    if (first := min(frame.stack_position or 1 for frame in files[0].frames)) > 1:
-        notes.append(f"Its B-scans are numbered from {first}, so it may be only a part of a volume.")
+    notes += [f"{sign}, so {checks.MAY_BE_A_PART}" for sign in _signs_of_a_part(files, shape, plan, alike)]
     if text(header, "LossyImageCompression") == "01":
         notes.append("The scan has been through lossy compression.")
     provenance = Provenance(
@@ -77,6 +80,22 @@ def describe_volume(files: Sequence[OptFile], options: ReadOptions, profiles: Pr
         ),
         as_stored=as_stored,
     )
+
+
+def _signs_of_a_part(
+    files: Sequence[OptFile], shape: tuple[int, int, int], plan: Plan, alike: int
+) -> Iterator[str]:
+    if (first := min(frame.stack_position or 1 for frame in files[0].frames)) > 1:
+        yield f"Its B-scans are numbered from {first}"
+    if alike > 1:
+        yield f"{alike} scans share its series, eye and time, and each numbers its B-scans anew"
+    if len(files) > 1 and text(files[0].header, "InConcatenationTotalNumber") != str(len(files)):
+        uncounted = f"Its {len(files)} files state no total"
+        height_mm, width_mm = shape[0] * plan.spacing.bscan_um / 1000, shape[2] * plan.spacing.ascan_um / 1000
+        if not plan.own_spacing:
+            yield f"{uncounted}, and the size was given for however many came"
+        elif height_mm < _SQUARE * width_mm:
+            yield f"{uncounted}, and cover {width_mm:.1f} × {height_mm:.1f} mm"
 
 
 def _can_be_referenced(file: OptFile) -> bool:

@@ -163,7 +163,7 @@ _TELLS_APART: tuple[Callable[[OptFile], Hashable], ...] = (
 
 def volumes(files: Iterable[OptFile]) -> Iterator[list[OptFile]]:
     """Group files into volumes. A series may be one volume in many files, or hold several."""
-    for series in _grouped(files, lambda file: tuple(text(file.header, key) for key in _SAME_SERIES)):
+    for series in _grouped(files, _series):
         for volume in _split(series):
             yield sorted(volume, key=_file_order)
 
@@ -185,6 +185,16 @@ def _split(files: list[OptFile]) -> list[list[OptFile]]:
         if len(parts) > 1 and all(len(part) > 1 or len(part[0].frames) > 1 for part in parts):
             return [volume for part in parts for volume in _split(part)]
     return [files]
+
+
+def acquisition(volume: Sequence[OptFile]) -> Hashable:
+    """The same for two volumes that only the numbering of their frames keeps apart."""
+    first = volume[0]
+    return _series(first), *(key(first) for key in _TELLS_APART)
+
+
+def _series(file: OptFile) -> Hashable:
+    return tuple(text(file.header, key) for key in _SAME_SERIES)
 
 
 def starts_a_volume(file: OptFile) -> bool:

@@ -35,6 +35,7 @@ class Plan:
     as_stored: bool
     """Whether the file's own layout and spacing are the ones used."""
     notes: tuple[str, ...]
+    own_spacing: bool = False
 
 
 def plan_volume(
@@ -70,7 +71,7 @@ def plan_volume(
     if given and not _alike(given[0], own[0]):
         notes.append(f"The file's own spacing was replaced by {given[1]}.")
         return Plan(layout, *given, as_stored=False, notes=tuple(notes))
-    return Plan(layout, *own, as_stored=as_stored, notes=tuple(notes))
+    return Plan(layout, *own, as_stored=as_stored, notes=tuple(notes), own_spacing=True)
 
 
 def _by_number(frames: Sequence[Frame]) -> list[int]:

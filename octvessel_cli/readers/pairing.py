@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
+from octvessel_cli.readers.cirrus_names import dates_in
 from octvessel_cli.readers.dicom_file import text
 from octvessel_cli.readers.model import FoundPhoto, FoundScan
 from octvessel_cli.readers.options import eye_named
@@ -63,10 +64,12 @@ def _photos_of(scan: FoundScan, index: dict[Hashable, list[FoundPhoto]]) -> tupl
 
 
 def _is_named_for(scan: FoundScan, patient: Patient, photo: FoundPhoto) -> bool:
-    """Whether a picture's name starts with the patient's ID, and goes on to name this eye alone."""
+    """Whether a picture's name starts with the patient's ID, and then names this eye and no other day."""
     words, wanted = _words(photo.path.stem), _words(patient.id)
     rest = words[len(wanted) :]
     if words[: len(wanted)] != wanted or set(map(eye_named, rest)) - {None} != {scan.eye}:
+        return False
+    if scan.date and (dates := dates_in("_".join(rest))) and scan.date not in dates:
         return False
     # In P1_2_OD.jpg the 2 may be part of a longer ID, and a date may be another visit's.
     before_eye = rest[: next(place for place, word in enumerate(rest) if eye_named(word))]

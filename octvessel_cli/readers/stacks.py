@@ -67,9 +67,9 @@ def describe_stack(stack: Stack, options: ReadOptions, profiles: Profiles) -> Fo
             )
     shape = (len(paths), usual[0], usual[1])
     checks.check_limits(shape, 2 if usual[2] else 1)
-    notes = (
-        ["Its pictures' numbers start above 1, so it may be only a part of a volume."] * (numbers[0] > 1)
-    ) + ["The scan has been through lossy compression."] * (paths[0].suffix.lower() in (".jpg", ".jpeg"))
+    notes = ([f"Its pictures' numbers start above 1, so {checks.MAY_BE_A_PART}"] * (numbers[0] > 1)) + [
+        "The scan has been through lossy compression."
+    ] * (paths[0].suffix.lower() in (".jpg", ".jpeg"))
     name = f"{paths[0].resolve().parent.name} {paths[0].name}"
     return describe_bare(
         paths, "B-scan pictures", shape, _read, options, profiles, name=name, notes=tuple(notes)

@@ -4,6 +4,7 @@ import pytest
 
 from octvessel_cli.measures.definitions import MEASURES
 from tests.archive.support import NO_DISC, NOISE, REVIEW, add_scan, batch, by_source, table
+from tests.readers.builders import opt, retina, save_frames
 
 pytestmark = pytest.mark.usefixtures("tasks")
 
@@ -78,3 +79,10 @@ def test_text_stays_text_and_the_doubtful_come_first(source, out):
     links = re.findall(r'(?:href|src)="([^"]+)"', page)
     assert all((out / link).is_file() for link in links)
     assert sum(link.endswith(("report.html", "overlay.png")) for link in links) == 6
+
+
+def test_a_doubt_that_a_volume_is_whole_reaches_its_row(source, out):
+    save_frames(opt(retina()), source / "short")
+    assert "part of a volume" in batch(source, "--out", out, "--dry-run").stdout
+    batch(source, "--out", out, "--convert-only")
+    assert [(row["status"], "part of a volume" in row["reason"]) for row in table(out)] == [("done", True)]

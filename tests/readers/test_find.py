@@ -153,3 +153,36 @@ def test_a_file_replaced_after_it_was_found_is_refused(tmp_path, cube):
     save(opt(cube, ImageLaterality="L"), tmp_path / "a")
     with pytest.raises(InputError, match="changed"):
         found.read()
+
+
+def doubts(folder, **options):
+    scans = find_scans(folder, ReadOptions(**options)).scans
+    return [[note for note in scan.provenance.notes if "part of a volume" in note] for scan in scans]
+
+
+@pytest.mark.parametrize("later", [False, True])
+def test_files_that_each_restart_their_numbering_are_doubted(tmp_path, later):
+    for number, half in enumerate(np.split(retina((24, 96, 41)), 2)):
+        time = f"20210304101{number * later}00"
+        part = opt(half, step_mm=None, SeriesInstanceUID="1.2.9", AcquisitionDateTime=time)
+        save(part, tmp_path / f"{number}.dcm")
+    assert [["2 scans share" in note for note in notes] for notes in doubts(tmp_path)] == [
+        [] if later else [True]
+    ] * 2
+
+
+def test_a_volume_that_lost_its_last_files_is_doubted(tmp_path):
+    paths = save_frames(opt(retina((25, 96, 41))), tmp_path)
+    assert doubts(tmp_path) == [[]]
+    for path in paths[20:]:
+        path.unlink()
+    assert "20 files state no total, and cover 1.2 × 0.9 mm" in doubts(tmp_path)[0][0]
+    assert "the size was given" in doubts(tmp_path, size_mm=(6, 6, 2))[0][0]
+
+
+def test_a_picture_named_for_another_visit_is_not_the_scans_photo(tmp_path):
+    save(opt(retina(), PatientID="P1"), tmp_path / "scan.dcm")
+    for name in ("P1_OD_2021-03-04.jpg", "P1_OD_3.4.2021.jpg", "P1_OD_20190708.jpg", "P1 OD 8-7-2019.jpg"):
+        (tmp_path / name).touch()
+    photos = find_scans(tmp_path).scans[0].photos
+    assert [photo.path.name for photo in photos] == ["P1_OD_2021-03-04.jpg", "P1_OD_3.4.2021.jpg"]
