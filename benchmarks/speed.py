@@ -54,7 +54,7 @@ def new_process(*command: object, repeats: int = 5) -> tuple[float, float]:
 
 
 def seconds_in_batch(folder: Path) -> float:
-    """From one result to the next, once every worker has finished its first. The eyes and severities differ."""
+    """From one result to the next, once every worker has finished its first."""
     (folder / "in").mkdir()
     for number in range(BATCH_SCANS):
         write_opt(simulate(number, severity=number % 7 / 7).scan, folder / "in" / f"{number}.dcm")

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from pydicom import Dataset
 
 
+MAY_BE_A_PART = "it may be only a part of a volume."
+"""Ends each of a scan's notes that raises this doubt."""
+
+
 class Eye(StrEnum):
     RIGHT = "R"
     LEFT = "L"

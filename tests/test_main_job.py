@@ -1,7 +1,12 @@
 """The whole job, with the shipped weights."""
 
 import json
+import os
+import shutil
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -12,6 +17,7 @@ from typer.testing import CliRunner
 
 import octvessel_cli
 from octvessel_cli.commands.app import app
+from octvessel_cli.compiled import kernel
 from octvessel_cli.results.conversion import write_opt
 from octvessel_cli.scan import Eye, Scan, Spacing
 from octvessel_cli.vessels.default import threshold_by_continuity
@@ -81,6 +87,28 @@ def test_a_cube_upside_down_gives_the_same_mask(tmp_path):
 
 def test_a_faint_stretch_stays_only_when_it_continues_a_sure_vessel():
     probability = np.zeros((9, 40))
-    probability[2], probability[6] = 0.25, 0.55
+    probability[2], probability[6] = 0.4, 0.55
     probability[2, :6] = probability[8, 20] = 0.99
     assert np.flatnonzero(threshold_by_continuity(probability, (30, 30), 0.5).any(axis=1)).tolist() == [2]
+
+
+def test_the_installed_command_needs_no_home_folder(tmp_path):
+    write_opt(small_scan().scan, tmp_path / "scan.dcm")
+    (tmp_path / "file").touch()
+    home = str(tmp_path / "file" / "home")  # not even root can make this
+    command = [
+        shutil.which("octvessel", path=Path(sys.executable).parent),
+        "run",
+        "scan.dcm",
+        "--out",
+        "seg.dcm",
+    ]
+    environment = {**os.environ, "HOME": home, "USERPROFILE": home, "XDG_CACHE_HOME": home}
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+    assert pydicom.dcmread(tmp_path / "seg.dcm").pixel_array.any()
+
+
+def test_a_kernel_compiles_where_there_is_no_place_for_a_cache():
+    namespace = {}
+    exec("def double(x): return 2 * x", namespace)  # Numba finds no folder for code without a file
+    assert kernel(namespace["double"])(21) == 42

@@ -20,7 +20,7 @@ def test_one_vessel_over_6_and_over_4_and_a_half_mm_has_the_same_calibre():
     tree = Tree(np.column_stack([x, 0.4 * x + 150, np.full_like(x, 60)]))
     found = []
     for width_um in (6000, 4500):
-        acquisition = Acquisition(shape=(130, 250, 200), size_um=(0.65 * width_um, 2000, width_um))
+        acquisition = Acquisition(shape=(190, 250, 200), size_um=(width_um, 2000, width_um))
         scan = simulate(1, tree=tree, acquisition=acquisition).scan
         found.append(octvessel_cli.analyse(scan).measurements.values["calibre_um"])
     assert found == pytest.approx([120, 120], abs=10)

@@ -72,7 +72,7 @@ def _logit_at(column: np.ndarray, level: float) -> float:
 def _band_costs(logits: np.ndarray, centre: np.ndarray) -> np.ndarray:
     costs = np.empty((len(centre), 2 * _BAND + 1), np.int32)
     for n in range(len(centre)):
-        total = 0.0
+        total = np.float32(0)
         for k in range(2 * _BAND + 1):
             costs[n, k] = total
             total += (

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from octvessel_cli.archive.manifest import Facts, Target, folded, match, read_manifest, same_subject
 from octvessel_cli.archive.model import Request
-from octvessel_cli.readers.checks import MAY_BE_A_PART, eye_notes
+from octvessel_cli.readers.checks import eye_notes
 from octvessel_cli.readers.dicom_file import text
 from octvessel_cli.readers.find import find_scans, no_scan_error
 from octvessel_cli.readers.model import EYE_WORDS, FoundPhoto, FoundScan, Inventory, Skipped
 from octvessel_cli.readers.pairing import with_photos
+from octvessel_cli.scan import MAY_BE_A_PART
 
 _NO_EYE = (
     "It has to be written as a DICOM OPT, which must name the eye, and the eye is unknown. "

@@ -14,6 +14,7 @@ from octvessel_cli.archive.store import CONVERTED, RECORD, Record
 from octvessel_cli.dicom.deidentify import Alias, deidentify, deidentify_photo
 from octvessel_cli.dicom.header import source_checksum
 from octvessel_cli.errors import InputError, OctvesselError
+from octvessel_cli.heap import long_lived
 from octvessel_cli.readers.model import FoundScan
 from octvessel_cli.registration.model import Patient, Photo
 from octvessel_cli.results import layout
@@ -43,12 +44,13 @@ def load_analyser(choice: ModelChoice) -> Analyser:
     """Once in a worker's life, so that on CUDA the networks stay on the card."""
     if choose_model(choice.name, choice.device) != choice:
         raise FatalError("A worker has another version of octvessel or of the model than this command has.")
-    import torch
+    with long_lived():
+        import torch
 
-    from octvessel_cli.anatomy.layer_network import load_layer_network
-    from octvessel_cli.compiled import thread_count
-    from octvessel_cli.pipeline import analyse
-    from octvessel_cli.vessels.models import load_model
+        from octvessel_cli.anatomy.layer_network import load_layer_network
+        from octvessel_cli.compiled import thread_count
+        from octvessel_cli.pipeline import analyse
+        from octvessel_cli.vessels.models import load_model
 
     torch.set_num_threads(thread_count())
     model = load_model(choice.name, choice.device)

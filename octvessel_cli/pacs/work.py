@@ -8,6 +8,7 @@ from octvessel_cli.analysis import Analysis, Settings
 from octvessel_cli.dicom.opt import require_eye
 from octvessel_cli.dicom.reference import needs_opt
 from octvessel_cli.errors import OctvesselError, UsageError
+from octvessel_cli.heap import long_lived
 from octvessel_cli.pacs.nodes import Kind
 from octvessel_cli.pacs.objects import Outgoing
 from octvessel_cli.pacs.settings import Analysing
@@ -25,9 +26,10 @@ Analyser = Callable[..., Analysis]
 
 def load_analyser(settings: Analysing) -> Analyser:
     """`analyse` with its model, which then stays in memory or on the card."""
-    from octvessel_cli.networks.devices import choose_device
-    from octvessel_cli.pipeline import analyse
-    from octvessel_cli.vessels.models import load_model
+    with long_lived():
+        from octvessel_cli.networks.devices import choose_device
+        from octvessel_cli.pipeline import analyse
+        from octvessel_cli.vessels.models import load_model
 
     key = "device"
     try:

@@ -13,8 +13,6 @@ MAX_BSCANS = 2048
 MIN_BSCANS = 8
 MIN_FRAME_SIDE = 8
 ASK_FOR_SIZE = "Give the scan's width, height and depth with --size-mm, such as 6x6x2."
-MAY_BE_A_PART = "it may be only a part of a volume."
-"""Ends each note of that doubt."""
 
 _MAX_FIELD_MM = 30
 _MAX_DEPTH_MM = 15

@@ -18,7 +18,7 @@ from octvessel_cli.readers.opt_files import OptFile
 from octvessel_cli.readers.opt_plan import Plan, plan_volume
 from octvessel_cli.readers.options import ReadOptions
 from octvessel_cli.readers.profiles import Profiles
-from octvessel_cli.scan import Eye, Provenance, Scan, Source, StoredFrames
+from octvessel_cli.scan import MAY_BE_A_PART, Eye, Provenance, Scan, Source, StoredFrames
 
 # ContentDate is left out: converters write the day of the conversion there.
 _DATES = ("AcquisitionDateTime", "AcquisitionDate", "SeriesDate", "StudyDate")
@@ -49,7 +49,7 @@ def describe_volume(
     date, date_from = date_of(header)
 
     notes = [*layout.notes, *plan.notes, *checks.eye_notes(eye), *profiles.notes(profile)]
-    notes += [f"{sign}, so {checks.MAY_BE_A_PART}" for sign in _signs_of_a_part(files, shape, plan, alike)]
+    notes += [f"{sign}, so {MAY_BE_A_PART}" for sign in _signs_of_a_part(files, shape, plan, alike)]
     if text(header, "LossyImageCompression") == "01":
         notes.append("The scan has been through lossy compression.")
     provenance = Provenance(

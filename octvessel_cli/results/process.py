@@ -92,13 +92,13 @@ def add_photo(
         return stored.document
 
     def adder(content: Content) -> Addition:
-        if not kit:
-            return photo_addition(registration, content)
-        outputs = {"outputs": sorted({*content.document["outputs"], Export.KIT.value})}
+        outputs = {"outputs": sorted({*content.document["outputs"], *[Export.KIT.value] * kit})}
         added = photo_addition(registration, replace(content, document=content.document | outputs))
-        return replace(
-            added, document=added.document | outputs, files={**added.files, **dict(kit_files(content))}
-        )
+        if filing.header.get("PatientIdentityRemoved") == "YES" and registration.photo:
+            # Without the key these cannot be disguised, so they are left out.
+            added.document["registration"]["photo"].update(date=None, source_uid=None, checksum=None)
+        files = {**added.files, **dict(kit_files(content) if kit else ())}
+        return replace(added, document=added.document | outputs, files=files)
 
     on_stage("write")
     return add_to_result(stored, adder)

@@ -22,9 +22,11 @@ from octvessel_cli.vessels.features import (
 )
 
 WIDTHS = (24, 40, 64, 96)
-_FLIPS = ([], [-1], [-2], [-2, -1])
-_FAINT_SHARE = 1 / 3
-_SURE = 0.6
+_FLIPS: tuple[list[int], ...] = ([], [-1], [-2], [-2, -1])
+_FAINT_SHARE = 2 / 3
+_SURE = 0.85
+_LONE_PICTURE_ODDS = 2.5
+"""One picture shows small vessels faintly, so the odds of a vessel are raised by this."""
 _LEAST_SURE_UM2 = 4500.0
 
 
@@ -65,7 +67,10 @@ class DefaultMethod:
     def from_pictures(self, pictures: list[np.ndarray], spacing_um: tuple[float, float]) -> np.ndarray:
         rows, columns = pictures[0].shape
         stack = resample(np.stack(pictures, dtype=np.float32), grid_shape((rows, columns), spacing_um))
-        return resample(self.predict(picture_features(list(stack))), (rows, columns)).clip(0, 1)
+        probability = self.predict(picture_features(list(stack)))
+        if len(pictures) == 1:
+            probability *= _LONE_PICTURE_ODDS / (1 + (_LONE_PICTURE_ODDS - 1) * probability)
+        return resample(probability, (rows, columns)).clip(0, 1)
 
     def mask(
         self, probability: np.ndarray, spacing_um: tuple[float, float], threshold: float | None

@@ -144,6 +144,16 @@ def test_each_eye_of_a_study_gets_its_own_photo(tmp_path, scan):
     assert str(study) not in reason
 
 
+def test_a_late_photo_leaves_a_deidentified_result_so(tmp_path):
+    source = source_opt(tree_scan())
+    source.PatientIdentityRemoved, source.DeidentificationMethod = "YES", "basic profile"
+    octvessel("run", save_source(source, tmp_path / "scan.dcm"), "--out", tmp_path / "out")
+    octvessel("register", save_photo(tmp_path / "photo.dcm", photo_of()), "--to", tmp_path / "out")
+    registration = json.loads((tmp_path / "out/result.json").read_text())["registration"]
+    assert registration["status"] == "ok"
+    assert [registration["photo"][key] for key in ("date", "source_uid", "checksum")] == [None] * 3
+
+
 def test_bad_requests_are_refused_and_change_nothing(tmp_path, scan, photo, out):
     before = files(out)
     (tmp_path / "empty.jpg").touch()

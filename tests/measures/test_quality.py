@@ -9,6 +9,7 @@ from octvessel_cli.anatomy.model import Disc
 from octvessel_cli.anatomy.slabs import find_slabs
 from octvessel_cli.measures.quality import check_quality
 from octvessel_cli.measures.regions import Retina
+from octvessel_cli.scan import MAY_BE_A_PART, Provenance
 from octvessel_cli.vessels.model import VesselMap
 from tests.simulated import small_scan
 
@@ -28,6 +29,12 @@ def check(truth=None, *, voxels=None, probability=None, disc=None, **changes):
 
 def test_a_good_scan_passes_on_any_grey_scale():
     assert check() == check(voxels=small_scan().scan.voxels.astype(np.uint16) * 200 + 999) == {}
+
+
+def test_what_may_be_part_of_a_volume_is_for_review():
+    truth = small_scan()
+    scan = replace(truth.scan, provenance=Provenance(notes=(f"It has no stated total, so {MAY_BE_A_PART}",)))
+    assert check(replace(truth, scan=scan)) == {"partial_volume": "review"}
 
 
 def test_swelling_and_an_absent_disc_are_no_failures():

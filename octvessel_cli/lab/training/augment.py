@@ -32,7 +32,8 @@ def _lone_picture(example: Example, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < 0.25:
         return _as_picture(rpe, rng)
     image = np.tensordot(rng.dirichlet([1, 2, 0.4, 0.8]), np.stack([rpe, total, outer, choroid]), 1)
-    c = Canvas(*(GRID_UM * np.indices(image.shape, np.float32)), rng)
+    y, x = GRID_UM * np.indices(image.shape, np.float32)
+    c = Canvas(x, y, rng)
     shade = c.between(0, 1.5) * c.noise(2200)
     if example.from_disc_um is not None and c.chance(0.6):
         beyond = example.from_disc_um - c.between(600, 950) + 50 * c.noise(800)

@@ -11,7 +11,7 @@ from octvessel_cli.lab.simulation.cubes import Acquisition, Simulated, simulate
 from octvessel_cli.lab.simulation.fields import Canvas, smoothstep
 from octvessel_cli.lab.simulation.render import Device
 from octvessel_cli.lab.simulation.traced_trees import Forest
-from octvessel_cli.lab.simulation.trees import FOVEA_UM
+from octvessel_cli.lab.simulation.trees import FOVEA_UM, Tree
 from octvessel_cli.scan import Eye
 from octvessel_cli.vessels.features import grid_shape, resample, slab_stack
 
@@ -65,9 +65,20 @@ def _acquisition(rng: np.random.Generator, *, macula: bool) -> Acquisition:
         saccades=int(rng.integers(1, 4)) * (rng.random() < 0.15),
         tremor_um=rng.uniform(0, 25) * (rng.random() < 0.25),
         flicker=rng.uniform(0, 0.14) * (rng.random() < 0.4),
-        blink_bscans=int(rng.integers(2, rows // 10)) * (rng.random() < 0.06),
+        blink_bscans=int(rng.integers(2, rows // 10)) * (rng.random() < 0.02),
         device=Device.random(rng),
     )
+
+
+def _with_straight_vessels(tree: Tree, acquisition: Acquisition, rng: np.random.Generator) -> Tree:
+    """Some run along a B-scan, so that such a vessel is not taken for a dark row."""
+    lines = [tree.points] * rng.integers(2)
+    degrees = acquisition.rotation_degrees + rng.normal(0, rng.choice([1, 5, 90]))
+    along = np.arange(-3600, 3600, 15)
+    for aside in rng.uniform(-2200, 2200, 4):
+        place = (along + 1j * aside) * np.exp(1j * np.radians(degrees)) + complex(*acquisition.centre_um)
+        lines.append(np.column_stack([place.real, place.imag, np.full(len(along), rng.uniform(20, 115))]))
+    return Tree(np.concatenate(lines))
 
 
 def simulated_example(seed: int, forest: Forest) -> Example:
@@ -81,7 +92,9 @@ def simulated_example(seed: int, forest: Forest) -> Example:
         radii = tree.points[:, 2]
         wider = np.minimum(radii + rng.uniform(0.4, 1.5) * (radii - 25).clip(0), rng.uniform(90, 130))
         tree = replace(tree, points=np.column_stack([tree.points[:, :2], wider]))
-    if rng.random() < 0.02:  # no vessels at all, so that none are drawn in noise
+    if rng.random() < 0.12:
+        tree = _with_straight_vessels(tree, acquisition, rng)
+    if rng.random() < 0.05:  # no vessels at all, so that none are drawn in noise
         tree = replace(tree, points=np.array([[9000.0, 9000.0, 20.0]]))
     simulated = simulate(
         seed, severity=severity, acquisition=acquisition, tree=tree, eye=Eye.RIGHT, flat=True

@@ -33,7 +33,7 @@ def simulated_examples(forest: Forest, seed: int) -> Examples:
 
 
 def listed_examples(examples: Sequence[Example]) -> Examples:
-    return lambda _, rng: examples[rng.integers(len(examples))]
+    return lambda _, rng: examples[int(rng.integers(len(examples)))]
 
 
 def _batch(draw: Examples, step: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +44,7 @@ def _batch(draw: Examples, step: int, rng: np.random.Generator) -> tuple[np.ndar
             row, column = np.unravel_index(example.from_disc_um.argmin(), example.mask.shape)
             centre = int(row), int(column)
         patches.append(random_patch(varied_features(example, rng), example.mask, PATCH, rng, centre))
-    if rng.random() < 0.12:
+    if rng.random() < 0.25:
         patches[0] = mere_noise(PATCH, rng), np.zeros_like(patches[0][1])
     features, masks = zip(*patches, strict=True)
     return np.stack(features), np.stack(masks)
