@@ -26,6 +26,8 @@ _LEAST_CUP_MM2 = 0.015
 _LEAST_FIBRES_UM = 35.0
 _DIMMEST_RPE = 0.3
 _SWOLLEN_UM = 480.0
+_SWOLLEN_FIBRES_UM = 280.0
+_LEAST_SWELLING_MM2 = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,17 @@ def locate_nerve_head(sighting: Sighting, spacing: Spacing) -> np.ndarray:
         ring = ~patch & (ndimage.distance_transform_edt(~patch, sampling=spacing.enface_um) < 300)
         if ring.any() and np.median(fibres_um[ring]) > _LEAST_FIBRES_UM:
             return patch
-    return np.zeros(patches.shape, bool)
+    return _under_swelling(fibres_um * sighting.seen["ilm"], spacing)
+
+
+def _under_swelling(fibres_um: np.ndarray, spacing: Spacing) -> np.ndarray:
+    """Only a disc swells the nerve fibres so widely, even if no gap in the RPE can be made out beneath."""
+    patches, count = ndimage.label(fibres_um > _SWOLLEN_FIBRES_UM)
+    sizes = np.bincount(patches.ravel())[1:]
+    if not count or sizes.max() * spacing.bscan_um * spacing.ascan_um * 1e-6 < _LEAST_SWELLING_MM2:
+        return np.zeros(patches.shape, bool)
+    middle = ndimage.center_of_mass(patches == sizes.argmax() + 1)
+    return Polar(middle, patches.shape, spacing.enface_um).grid[0] < _USUAL_RADIUS_UM
 
 
 def _region_costs(inside: np.ndarray) -> np.ndarray:
@@ -126,6 +138,7 @@ def find_disc(
     outline, cup = _search(opening_costs + 0.01 * usual, cup_costs)
 
     hidden = _hidden_rays(polar, outline, projection, thickness_um)
+    hidden |= opening[nerve_head].mean() < 0.25
     estimated = bool(hidden.mean() > 0.5)
     if hidden.any():
         # An unseen edge continues the seen one; with little seen, it is a circle of the usual size.

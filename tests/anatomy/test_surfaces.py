@@ -5,6 +5,7 @@ import pytest
 
 from octvessel_cli import read_scan
 from octvessel_cli.anatomy.model import SURFACE_NAMES
+from octvessel_cli.scan import Scan, Spacing
 from tests.simulated import anatomy_of, dice, small_scan
 
 
@@ -81,6 +82,17 @@ def test_under_severe_swelling_the_opening_is_an_estimate_and_the_volume_holds()
     assert not anatomy.disc.cup.any()
     found, true = ((s.bm - s.ilm).sum() for s in (anatomy.surfaces, truth.surfaces))
     assert found == pytest.approx(true, rel=0.02)
+
+
+def test_swollen_fibres_over_an_unbroken_rpe_are_a_disc_with_an_estimated_opening():
+    y, z, x = np.ogrid[-40:40, :330, -70:70]
+    ilm = 220 - 100 * np.exp(-(((y - 5) * 60) ** 2 + ((x + 10) * 35) ** 2) / 1500**2)
+    layers = [z > 270, z > 262, z > 245, z > 232, z > ilm]
+    grey = np.select(np.broadcast_arrays(*layers), [40, 120, 45, 70, 95], 27)
+    voxels = np.random.default_rng(0).normal(grey, 8).clip(0).astype(np.uint8)
+    disc = anatomy_of(Scan(voxels, Spacing(60, 6, 35))).disc
+    assert disc.estimated
+    assert disc.centre == pytest.approx((45, 60), abs=3)
 
 
 def test_a_blink_is_marked_and_bridged():
