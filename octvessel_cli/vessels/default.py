@@ -25,7 +25,7 @@ WIDTHS = (24, 40, 64, 96)
 _FLIPS: tuple[list[int], ...] = ([], [-1], [-2], [-2, -1])
 _FAINT_SHARE = 2 / 3
 _SURE = 0.85
-_LONE_PICTURE_ODDS = 2.5
+_LONE_PICTURE_ODDS = 3.2
 """One picture shows small vessels faintly, so the odds of a vessel are raised by this."""
 _LEAST_SURE_UM2 = 4500.0
 
