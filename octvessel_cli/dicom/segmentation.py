@@ -9,6 +9,7 @@ from pydicom.uid import OphthalmicTomographyImageStorage
 from octvessel_cli.analysis import ModelIdentity
 from octvessel_cli.dicom.common import MAKER, by_series, instance_reference, item
 from octvessel_cli.dicom.filing import Filing, Series
+from octvessel_cli.dicom.frame_groups import set_frame_groups
 from octvessel_cli.dicom.geometry import decimals
 from octvessel_cli.dicom.patient import copy_patient_and_study
 from octvessel_cli.dicom.reference import Reference
@@ -16,6 +17,7 @@ from octvessel_cli.version import __version__
 from octvessel_cli.wording import RESEARCH_ONLY
 
 VESSEL_COLOUR = (230, 159, 0)
+_EVEN_MM = 1e-4
 
 
 def volume_segmentation(
@@ -23,26 +25,24 @@ def volume_segmentation(
 ) -> Dataset:
     """`mask`, in the axes of the scan as read, as a frame for each source frame, laid out as that one is.
 
-    highdicom takes only one multi-frame source, with full geometry, and packs bits slowly. So it builds the
-    header on a stand-in with tiny frames, and the real references and bits are put in afterwards.
+    highdicom takes only one multi-frame source, with full geometry, and is slow over many frames.
+    So it builds the header on a stand-in with two tiny ones, and the real frames are put in afterwards.
     """
     stored = reference.stored
-    blank = np.zeros((len(mask), 1, 8), np.uint8)
+    blank = np.zeros((2, 1, 8), np.uint8)
     segmentation = _segmentation(_stand_in(reference, blank.shape), blank, model, filing, Series.VESSELS)
-
-    order = []
-    for frame in segmentation.PerFrameFunctionalGroupsSequence:  # highdicom has sorted them in space
-        source = frame.DerivationImageSequence[0].SourceImageSequence[0]
-        bscan = source.ReferencedFrameNumber - 1
-        index, source.ReferencedFrameNumber = stored.frames[bscan]
-        source.update(instance_reference(stored.instances[index]))
-        order.append(bscan)
+    # highdicom has sorted the two in space, and the rest follow them.
+    first = segmentation.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence[0].SourceImageSequence[0]
+    order = list(range(len(mask)))[:: 1 if first.ReferencedFrameNumber == 1 else -1]
+    if np.ptp(np.diff(reference.geometry.positions, axis=0), axis=0).max() > _EVEN_MM:
+        segmentation.pop("DimensionOrganizationType", None)
     segmentation.SourceImageSequence = [instance_reference(instance) for instance in stored.instances]
     segmentation.ReferencedSeriesSequence = by_series(stored.instances, "ReferencedInstanceSequence")
 
     as_stored = mask[:, :: -1 if stored.depth_reversed else 1, :: -1 if stored.ascans_reversed else 1]
     _set_frames(segmentation, as_stored, order)
-    return filing.finish(segmentation, "Retinal vessels in 3-D")
+    set_frame_groups(filing.finish(segmentation, "Retinal vessels in 3-D"), reference, order)
+    return segmentation
 
 
 def enface_segmentation(mask: np.ndarray, model: ModelIdentity, filing: Filing, image: Dataset) -> Dataset:
@@ -118,7 +118,7 @@ def _stand_in(reference: Reference, shape: tuple[int, ...]) -> Dataset:
     ]
     source.PerFrameFunctionalGroupsSequence = [
         item(PlanePositionSequence=[item(ImagePositionPatient=decimals(position))])
-        for position in geometry.positions
+        for position in geometry.positions[: shape[0]]
     ]
     return source
 
