@@ -1,13 +1,16 @@
-"""Keeping Python's garbage collector away from what lives as long as the process."""
+"""Keeping memory management from wasting time."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
+"""For workers' environments, or glibc hands each layer's memory back and the networks wait for it again."""
+
 
 @contextmanager
 def long_lived() -> Iterator[None]:
-    """For importing PyTorch, whose hundreds of thousands of objects every collection would walk again."""
+    """For large imports, whose hundreds of thousands of objects every collection would walk again."""
     gc.disable()
     try:
         yield

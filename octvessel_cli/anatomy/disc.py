@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from scipy.interpolate import BSpline
 
 from octvessel_cli.anatomy.model import Disc
 from octvessel_cli.anatomy.polar import Polar
@@ -76,7 +75,7 @@ def _smooth_outline(radii: np.ndarray, knots: int) -> np.ndarray:
     offsets = (
         np.arange(len(radii))[:, None] * knots / len(radii) - np.arange(knots) + knots / 2
     ) % knots - knots / 2
-    basis = np.nan_to_num(BSpline.basis_element(np.arange(-2, 3), extrapolate=False)(offsets))
+    basis = (2 - np.abs(offsets)).clip(0) ** 3 - 4 * (1 - np.abs(offsets)).clip(0) ** 3
     return (basis @ np.linalg.lstsq(basis, radii)[0]).clip(0)
 
 

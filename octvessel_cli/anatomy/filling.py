@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import ndimage
-from scipy.interpolate import RBFInterpolator
 
 _CELLS = 18
 _NODES = 41
@@ -33,13 +32,23 @@ def thin_plate(
     if len(points) < 6 or np.linalg.matrix_rank(points - points.mean(axis=0), tol=1) < 2:
         return np.full(values.shape, np.median(heights))
     millimetres = np.array(spacing_um) / 1000
-    spline = RBFInterpolator(points * millimetres, heights, smoothing=stiffness)
     nodes = np.stack(
         np.meshgrid(*(np.linspace(0, n - 1, _NODES) for n in values.shape), indexing="ij"), axis=-1
     )
-    coarse = spline(nodes.reshape(-1, 2) * millimetres).reshape(_NODES, _NODES)
+    points, nodes = points * millimetres, nodes.reshape(-1, 2) * millimetres
+    # Solved here, since importing scipy.interpolate takes longer than the whole fit.
+    top = _bending_terms(points, points) + stiffness * np.eye(len(points), len(points) + 3)
+    system = np.vstack([top, np.pad(top[:, -3:].T, ((0, 0), (0, 3)))])
+    weights = np.linalg.solve(system, np.pad(heights, (0, 3)))
+    coarse = (_bending_terms(nodes, points) @ weights).reshape(_NODES, _NODES)
     down, across = (_linear(n) for n in values.shape)
     return down @ coarse @ across.T
+
+
+def _bending_terms(at: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """r² log r from each of `points`, and then the three terms of a plane."""
+    squared = (at[:, :1] - points[:, 0]) ** 2 + (at[:, 1:] - points[:, 1]) ** 2
+    return np.column_stack([0.5 * squared * np.log(np.maximum(squared, 1e-30)), np.ones(len(at)), at])
 
 
 def _linear(count: int) -> np.ndarray:

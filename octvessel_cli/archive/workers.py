@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from octvessel_cli.archive.task import Outcome
+from octvessel_cli.heap import KEEP_FREED_MEMORY
 
 Submit = Callable[[Callable[[], Outcome]], Future[Outcome]]
 
@@ -27,8 +28,6 @@ _THREAD_LIMITS = (
     "NUMBA_NUM_THREADS",
     "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
 )
-_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
-"""Or glibc returns each layer's memory to the system, and the networks wait to get it back."""
 _TRIES = 2
 """A worker may die for a reason that has nothing to do with its scan."""
 _MOST_ON_A_CARD = 4
@@ -40,7 +39,7 @@ class Workers:
 
     def __init__(self, threads: int, timeout_s: float) -> None:
         self.timeout_s = timeout_s
-        self._environment = _KEEP_FREED_MEMORY | os.environ | dict.fromkeys(_THREAD_LIMITS, str(threads))
+        self._environment = KEEP_FREED_MEMORY | os.environ | dict.fromkeys(_THREAD_LIMITS, str(threads))
         self._environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
         self._lock = threading.Lock()
         self._processes: dict[int, subprocess.Popen[bytes]] = {}

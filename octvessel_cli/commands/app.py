@@ -1,6 +1,9 @@
 """The ``octvessel`` command. Command modules import what is heavy only once they run."""
 
+import atexit
 import logging
+import os
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Annotated
@@ -26,6 +29,7 @@ from octvessel_cli.commands.segment import segment
 from octvessel_cli.commands.send import send
 from octvessel_cli.commands.simulate import simulate
 from octvessel_cli.commands.train import train
+from octvessel_cli.heap import KEEP_FREED_MEMORY
 from octvessel_cli.version import __version__
 
 COMMANDS: list[Callable[..., None]] = [
@@ -90,4 +94,21 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     # Their warnings about a file's harmless faults quote its values, which may identify the patient.
     warnings.filterwarnings("ignore", module=r"pydicom|highdicom")
-    app(prog_name="octvessel")
+    # Torch's idle threads otherwise spin, which triples the time on a machine that has other work.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    os.environ.update(KEEP_FREED_MEMORY | os.environ)
+    ended: list[SystemExit] = []
+    atexit.register(_leave_at_once, ended)  # registered first, so it runs last
+    try:
+        app(prog_name="octvessel")
+    except SystemExit as end:
+        ended.append(end)
+        raise
+
+
+def _leave_at_once(ended: list[SystemExit]) -> None:
+    """Spare the user the half second in which Python takes PyTorch apart."""
+    if ended and isinstance(code := ended[0].code, int) and "torch" in sys.modules:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code)

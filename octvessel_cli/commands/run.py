@@ -8,6 +8,7 @@ import typer
 
 from octvessel_cli.commands import network, reading
 from octvessel_cli.errors import UsageError
+from octvessel_cli.heap import long_lived
 from octvessel_cli.results.layout import Export
 
 
@@ -121,8 +122,9 @@ def run(
 
         recipients = Recipients.of(send_to, network.settings(config, ae_title))
 
-    from octvessel_cli.analysis import Settings
-    from octvessel_cli.commands.job import Job, run_job
+    with long_lived():
+        from octvessel_cli.analysis import Settings
+        from octvessel_cli.commands.job import Job, run_job
 
     job = Job(
         scan,

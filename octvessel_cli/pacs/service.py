@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 _ANALYSIS = "The analysis"
 _GRACE_SECONDS = 5
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.03
 _PAUSE_SECONDS = 2
 
 

@@ -4,7 +4,7 @@ import filecmp
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from pydicom import Dataset
@@ -68,7 +68,8 @@ def describe_opt(path: Path, file: OpenFile) -> OptFile:
     groups = header.get("PerFrameFunctionalGroupsSequence") or [Dataset()] * count
     if len(groups) != count:
         raise InputError(f"It has {count} frames but describes {len(groups)}. Export it again.")
-    frames = tuple(_frame(own, shared, header) for own in groups)
+    common = _frame(shared, header)
+    frames = tuple(_with_common(_frame(own), common) for own in groups)
     eyes = _eyes(header, [shared, *groups])
     header.pop("PerFrameFunctionalGroupsSequence", None)
     dicom_file.decode_text(header)
@@ -83,11 +84,18 @@ def _item(dataset: Dataset, sequence: str) -> Dataset:
     return items[0] if items else _NOTHING
 
 
-def _frame(own: Dataset, shared: Dataset, header: Dataset) -> Frame:
-    def places(sequence: str) -> list[Dataset]:
-        return [_item(own, sequence), _item(shared, sequence), header]
+def _with_common(own: Frame, common: Frame) -> Frame:
+    """What a frame does not state is as the whole file states it, but for its place in the stack."""
+    stated = (field.name for field in fields(own) if field.name != "stack_position")
+    lacking = (name for name in stated if getattr(own, name) is None)
+    return replace(own, **{name: getattr(common, name) for name in lacking})
 
-    content, measures = _item(own, "FrameContentSequence"), places("PixelMeasuresSequence")
+
+def _frame(groups: Dataset, *fallbacks: Dataset) -> Frame:
+    def places(sequence: str) -> list[Dataset]:
+        return [*(groups.get(sequence) or ())[:1], *fallbacks]
+
+    content, measures = _item(groups, "FrameContentSequence"), places("PixelMeasuresSequence")
     location = places("OphthalmicFrameLocationSequence")
     for place in location:
         if (course := text(place, "OphthalmicImageOrientation")) in ("NONLINEAR", "TRANSVERSE"):
