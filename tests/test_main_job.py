@@ -58,7 +58,10 @@ def test_the_real_disc_gives_one_mask_as_dicom_and_as_an_export(data, tmp_path):
         frame.DerivationImageSequence[0].SourceImageSequence[0].ReferencedFrameNumber
         for frame in segmentation.PerFrameFunctionalGroupsSequence
     ]
-    assert np.array_equal(segmentation.pixel_array[np.argsort(numbers)].any(axis=1), mask)
+    # A vessel on the floor of the cup may lie beneath the window, and so in no frame.
+    shown = ~(np.load(tmp_path / "result/arrays.npz")["vessel_depth"] > segmentation.Rows - 1)
+    assert shown.mean() > 0.99
+    assert np.array_equal(segmentation.pixel_array[np.argsort(numbers)].any(axis=1)[shown], mask[shown])
 
 
 @pytest.mark.parametrize("kind", ["uniform", "speckle", "constant", "black"])
