@@ -16,12 +16,13 @@ from octvessel_cli.results.owned import OwnedFolder
 from octvessel_cli.results.pictures import enface_grey, mask_picture
 from octvessel_cli.vessels.model import VesselMap
 from octvessel_cli.vessels.models import VesselModel, default_model
-from octvessel_cli.vessels.plausible import holds_vessels
+from octvessel_cli.vessels.plausible import holds_vessels, stripiness
 from octvessel_cli.wording import RESEARCH_ONLY
 
 FOLDER = OwnedFolder("segment", layout.DOCUMENT)
 
 _MOST_VESSEL_SHARE = 0.45
+_MOST_STRIPINESS = 4.0
 _SURE = 0.8
 _SIDE = 600
 
@@ -69,6 +70,9 @@ def segment_pictures(
     elif not holds_vessels(mask, spacing_um):
         message = "No vessels were found. Check that this is an OCT en-face picture, and --width-mm."
         findings.append(Finding("no_vessels", Status.FAIL, message))
+    elif stripiness(mask, spacing_um) > _MOST_STRIPINESS:
+        message = "What was found runs along the rows, as stripes between B-scans do and vessels do not."
+        findings.append(Finding("stripes", Status.FAIL, message))
     elif mask.mean() > _MOST_VESSEL_SHARE:
         message = (
             "More of the picture was taken for vessel than a retina holds. Check --width-mm and --threshold."

@@ -15,3 +15,9 @@ def holds_vessels(mask: np.ndarray, spacing_um: tuple[float, float]) -> bool:
     ]
     least_um = min(_LEAST_SPAN_UM, np.max(np.multiply(mask.shape, spacing_um)) / 2)
     return bool((np.array([0, *spans_um]) >= least_um)[pieces].mean() >= _LEAST_SHARE)
+
+
+def stripiness(mask: np.ndarray, spacing_um: tuple[float, float]) -> float:
+    """The length of the mask's outline along the B-scans over that across them. A tree has about 1."""
+    along, across = (mask[1:] != mask[:-1]).sum(), (mask[:, 1:] != mask[:, :-1]).sum()
+    return float(along * spacing_um[1] / (max(across, 1) * spacing_um[0]))

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 from typer.testing import CliRunner
 
 from octvessel_cli.commands.app import app
@@ -44,6 +45,16 @@ def test_no_vessels_is_a_failure(tmp_path, model, pixels, code):
     assert segment(tmp_path / "out", save(tmp_path / "a.png", pixels), "--model", model).exit_code == 4
     document = json.loads((tmp_path / "out" / "result.json").read_text())
     assert (document["quality"]["findings"][0]["code"], document["measurements"]) == (code, {})
+
+
+def test_striped_noise_is_a_failure(tmp_path):
+    rng = np.random.default_rng(1)
+    noise = ndimage.gaussian_filter(3 * rng.normal(size=(200, 1)) + rng.normal(size=(200, 200)), 1)
+    picture = save(tmp_path / "a.png", (128 + 20 * noise).clip(0, 255).astype(np.uint8))
+    assert segment(tmp_path / "out", picture, width=6).exit_code == 4
+    assert (
+        json.loads((tmp_path / "out/result.json").read_text())["quality"]["findings"][0]["code"] == "stripes"
+    )
 
 
 def test_only_an_earlier_result_is_replaced_and_only_on_request(tmp_path):
