@@ -50,7 +50,7 @@ def test_no_vessels_is_a_failure(tmp_path, model, pixels, code):
 def test_striped_noise_is_a_failure(tmp_path):
     rng = np.random.default_rng(1)
     noise = ndimage.gaussian_filter(3 * rng.normal(size=(200, 1)) + rng.normal(size=(200, 200)), 1)
-    picture = save(tmp_path / "a.png", (128 + 20 * noise).clip(0, 255).astype(np.uint8))
+    picture = save(tmp_path / "a.png", (128 - 20 * noise).clip(0, 255).astype(np.uint8))
     assert segment(tmp_path / "out", picture, width=6).exit_code == 4
     assert (
         json.loads((tmp_path / "out/result.json").read_text())["quality"]["findings"][0]["code"] == "stripes"
