@@ -6,7 +6,17 @@ import numpy as np
 from scipy import fft
 
 _STRIPS = 9
-_BLANK_SHARE = 0.06
+_BLANK_SHARE, _FAINT_SHARE = 0.06, 0.3
+_LEAST_ALIKE = 0.15
+
+
+def _blank(spectra: np.ndarray) -> np.ndarray:
+    """Which B-scans show nothing, from the coarse spectra of their A-scans. Strong noise is nothing, too."""
+    strength = (np.abs(spectra) ** 2).sum(axis=(1, 2))
+    alike = (spectra[:, 1:] * spectra[:, :-1].conj()).real.sum(axis=(1, 2))
+    usual = np.percentile(strength, 80)
+    noise = (strength <= _FAINT_SHARE * usual) & (alike <= _LEAST_ALIKE * strength)
+    return noise | (strength <= _BLANK_SHARE * usual)
 
 
 def bscan_shifts(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,8 +35,7 @@ def bscan_shifts(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     samples = (bscan.T[chosen].clip(0) for bscan in image)
     spectra = [fft.rfft(lines - lines.mean(axis=1, keepdims=True), size) * passed for lines in samples]
 
-    strength = np.array([np.sum(np.abs(each[:, : size // 12 + 1]) ** 2) for each in spectra])
-    blank = strength <= _BLANK_SHARE * np.percentile(strength, 80)
+    blank = _blank(np.stack([each[:, : size // 12 + 1] for each in spectra]))
     rows = np.flatnonzero(~blank)
     if len(rows) < 2:
         return np.zeros(count), blank

@@ -11,6 +11,7 @@ _STIFFNESS_MM2 = 0.02
 _BLEND_UM = 90.0
 _OUTLIER_UM = 70.0
 _LEAST_ROW_SHARE = 0.12
+_BOTTOM_SHARE = 0.96
 
 
 def _from_layers_above(
@@ -18,13 +19,16 @@ def _from_layers_above(
 ) -> tuple[np.ndarray, np.ndarray]:
     """`bm` and where it is known. Where it has left the window, it follows a layer that has not."""
     bm, known = estimate.depths["bm"], estimate.seen["bm"] & usable
-    gone = ndimage.binary_dilation(bm > depth - 0.04 * depth, iterations=3) & usable
+    bottom = _BOTTOM_SHARE * depth
+    gone = ndimage.binary_dilation(bm > bottom, iterations=3) & usable
     for name in ("ez", "opl", "ilm"):
         above, seen = estimate.depths[name], estimate.seen[name]
         add = gone & seen & ~known
         if add.any() and (known & seen).any():
-            bm = np.where(add, above + fill_from_nearest(bm - above, ~(known & seen)), bm)
-            known = known | add
+            followed = above + fill_from_nearest(bm - above, ~(known & seen))
+            if name == "ilm":
+                add &= followed > bottom  # or it would climb a swollen dome, back into the window
+            bm, known = np.where(add, followed, bm), known | add
     return bm, known
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from octvessel_cli.anatomy.model import EnFace, Region
 from octvessel_cli.anatomy.side import find_side
+from octvessel_cli.anatomy.upright import is_upside_down
 from octvessel_cli.measures import signs
 from octvessel_cli.measures.model import Finding, Quality, Status
 from octvessel_cli.measures.nerve_head import off_centre_um
@@ -81,7 +82,8 @@ def _plausibility(scan: Scan, retina: Retina, enface: EnFace) -> Iterator[Findin
     for note in scan.provenance.notes:
         if note.code is NoteCode.PARTIAL_VOLUME:
             yield Finding("partial_volume", Status.REVIEW, note.text)
-    if signs.uprightness(scan, retina, enface) < _UPSIDE_DOWN:
+    # A cube that is made in Python has passed no reader, which would have turned it over.
+    if is_upside_down(scan.voxels, scan.spacing) or signs.uprightness(scan, retina, enface) < _UPSIDE_DOWN:
         message = "The scan seems upside down: it is brighter above the retina than below. Check the export."
         yield Finding("upside_down", Status.FAIL, message)
     yield from _thickness(retina)

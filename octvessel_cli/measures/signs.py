@@ -14,6 +14,7 @@ _SLAB_UM = 50.0
 _TOP_UM = 60.0
 _RIM_UM = 200.0
 _LEAST_LAYERS_SEEN = 0.02
+_LEAST_ROOM = 0.1  # the share of A-scans with room in the window above and below the retina
 _LONGEST_JUMP_UM = 450.0
 _JUMP_UM, _RUN_UM, _CUP_UM, _WIDEST_ROWS_UM = 60.0, 300.0, 150.0, 70.0
 RAGGED_MM2 = 0.15
@@ -67,6 +68,8 @@ def uprightness(scan: Scan, retina: Retina, enface: EnFace) -> float:
     step, surfaces = scan.spacing.depth_um, retina.surfaces
     above = _slab(scan, rows, columns, surfaces.ilm[rows, columns] - 80 / step)
     below = _slab(scan, rows, columns, surfaces.bm[rows, columns] + 30 / step)
+    if np.isfinite(below - above).mean() < _LEAST_ROOM:
+        return 0.0
     contrast = _median(enface.total[rows, columns] - np.minimum(above, below))
     return _median(below - above) / max(contrast, 1)
 

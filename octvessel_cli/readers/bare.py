@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
+from octvessel_cli.anatomy.upright import CLEAR, uprightness
 from octvessel_cli.errors import InputError
 from octvessel_cli.readers import checks
 from octvessel_cli.readers.affine import HeaderAxes
@@ -20,7 +21,6 @@ from octvessel_cli.readers.model import FoundScan, Skipped
 from octvessel_cli.readers.options import ReadOptions
 from octvessel_cli.readers.profiles import Profiles
 from octvessel_cli.readers.tissue import only_tissue
-from octvessel_cli.readers.upright import CLEAR, uprightness
 from octvessel_cli.scan import Note, NoteCode, Provenance, Scan, Source, Spacing
 
 Reader = Callable[[tuple[Path, ...]], np.ndarray]

@@ -5,10 +5,10 @@ from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
+from octvessel_cli.anatomy.upright import is_upside_down
 from octvessel_cli.readers.model import FoundScan
 from octvessel_cli.readers.profiles import Profile
 from octvessel_cli.readers.tissue import only_tissue
-from octvessel_cli.readers.upright import is_upside_down
 from octvessel_cli.scan import Note, NoteCode, Scan, Source, Spacing, checksum_of
 
 _UPRIGHT_DEGREES = 3.0

@@ -3,8 +3,8 @@ import pydicom
 import pytest
 from PIL import Image
 
+from octvessel_cli.anatomy.upright import is_upside_down
 from octvessel_cli.lab.simulation.cubes import Acquisition, simulate
-from octvessel_cli.readers.upright import is_upside_down
 from octvessel_cli.scan import Spacing
 
 
