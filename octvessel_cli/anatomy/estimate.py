@@ -9,7 +9,7 @@ from octvessel_cli.anatomy.depth_motion import bscan_shifts
 from octvessel_cli.anatomy.evidence import Evidence, gather_evidence
 from octvessel_cli.anatomy.ilm_foot import to_foot_of_edge
 from octvessel_cli.anatomy.inner_layers import USUAL_MOVE_UM, to_pooled_edge
-from octvessel_cli.anatomy.layer_network import OPENING, VISIBLE, LayerNetwork
+from octvessel_cli.anatomy.layer_network import ASCAN_UM, OPENING, VISIBLE, LayerNetwork
 from octvessel_cli.anatomy.reduce import Reduced, reduce_scan
 from octvessel_cli.anatomy.search import Smoothness, search_surface
 from octvessel_cli.compiled import kernel
@@ -28,6 +28,8 @@ _TRUST_IN_IPL = 0.8
 """Against the middle between `rnfl` and `opl`, which is nearer where the layers have little contrast."""
 _MOST_DOUBT = {"ilm": 6.0, "rnfl": 2.0, "ipl": 1.8, "opl": 1.5, "ez": 1.2, "bm": 1.2}
 """In levels. A sharp answer has about 0.45; a cup's wall is many levels high within one A-scan."""
+_FAINT_DOUBT, _FAINT_UM = 0.9, 270.0
+"""With more doubt than this over such a width, `rnfl` has no edge, and lies where it usually does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,8 @@ class SurfaceEstimate:
 
     depths: dict[str, np.ndarray]
     seen: dict[str, np.ndarray]
+    faint: np.ndarray
+    """Where `rnfl` is the network's guess. That is nearer than a fit from beside it, but it is not seen."""
     opening: np.ndarray
     """The probability that an A-scan passes through the canal opening."""
     shifts: np.ndarray
@@ -85,6 +89,12 @@ def _where_seen(evidence: Evidence, levels: dict[str, np.ndarray], doubts: dict[
     return {
         name: inside[name] & (doubts[name] < _MOST_DOUBT[name]) & (lit | (name == "ilm")) for name in levels
     }
+
+
+def _mostly(where: np.ndarray, row_um: float) -> np.ndarray:
+    """The share of its surroundings that each A-scan has in `where`, so that a vessel's shadow is none."""
+    sigmas = _FAINT_UM / 2 / row_um, _FAINT_UM / 2 / ASCAN_UM
+    return ndimage.gaussian_filter(where.astype(np.float32), sigmas, mode="nearest")
 
 
 def _on_all_bscans(
@@ -138,6 +148,7 @@ def estimate_surfaces(scan: Scan, network: LayerNetwork) -> SurfaceEstimate:
             name: (spread(seen) > 0.99) & ~blank[:, None]
             for name, seen in _where_seen(evidence, levels, doubts).items()
         },
+        spread(_mostly(doubts["rnfl"] > _FAINT_DOUBT, row_um)) > 0.5,
         spread(special.expit(evidence.at(OPENING, levels["bm"]))),
         shifts * reduced.depth_scale,
         blank,

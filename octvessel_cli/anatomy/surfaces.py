@@ -41,15 +41,18 @@ def _whole_ilm(estimate: SurfaceEstimate, plane: np.ndarray, depth: int) -> np.n
     return np.where(seen, found, filled)
 
 
-def _above_middle_layers(estimate: SurfaceEstimate, outline: Outline | None) -> np.ndarray:
-    """`rnfl`, held above the layers down to `opl`, which may be as bright. They taper at the canal."""
+def _taper(outline: Outline | None) -> np.ndarray | float:
+    """How much is left of the layers beneath the nerve fibres: 0 at the canal, and 1 away from it."""
+    if not outline:
+        return 1.0
+    return np.clip((outline.polar.grid[0] - outline.polar.spread(outline.radii_um)) / _TAPER_UM, 0, 1)
+
+
+def _above_middle_layers(estimate: SurfaceEstimate, taper: np.ndarray | float) -> np.ndarray:
+    """`rnfl`, held above the layers down to `opl`, which may be as bright."""
     rnfl, opl, seen = estimate.depths["rnfl"], estimate.depths["opl"], estimate.seen["opl"]
     least = _LEAST_MIDDLE_SHARE * np.median((opl - rnfl)[seen]) if seen.any() else 0
-    if outline:
-        least = least * np.clip(
-            (outline.polar.grid[0] - outline.polar.spread(outline.radii_um)) / _TAPER_UM, 0, 1
-        )
-    return np.minimum(rnfl, opl - least)
+    return np.minimum(rnfl, opl - least * taper)
 
 
 def _complete(
@@ -61,13 +64,16 @@ def _complete(
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """The four inner surfaces, filled in by height, and where each was seen `outside` the opening."""
     depths, seen, floor = {}, {}, np.maximum(plane, ilm)
+    taper = _taper(outline)
     for name in ("ez", "opl", "ipl", "rnfl"):
         seen[name] = estimate.seen[name] & outside
-        found = _above_middle_layers(estimate, outline) if name == "rnfl" else estimate.depths[name]
+        found = _above_middle_layers(estimate, taper) if name == "rnfl" else estimate.depths[name]
         height = fill_from_nearest(plane - found, ~seen[name])
         depths[name] = floor = np.clip(
             plane - (_into_opening(height, outline) if outline else height), ilm, floor
         )
+    # Where the layers taper, their slope blurs the edge without hiding it.
+    seen["rnfl"] &= ~estimate.faint | np.less(taper, 1)
     return depths, seen
 
 

@@ -13,8 +13,8 @@ from octvessel_cli.measures.nerve_head import Circle, field_shares
 from octvessel_cli.measures.regions import SPARSEST_UM, Annulus, Places, Retina
 from octvessel_cli.scan import NoteCode, Provenance
 
-_THINNEST_OUTER_UM, _THIN_MIDDLE_UM, _THICK_MIDDLE_UM = 79.0, 80.0, 100.0
-_THICKEST_OUTER_UM = {"disc": 152.0, "macula": 165.0, "fovea": 190.0}
+_THINNEST_OUTER_UM, _THIN_MIDDLE_UM, _THICK_MIDDLE_UM = 90.0, 85.0, 100.0
+_THICKEST_OUTER_UM = {"disc": 160.0, "macula": 165.0, "fovea": 190.0}
 _FOVEAL_FIELD_MM2 = 20.0
 _VOLUME_ERROR = 0.025
 _MEAN_ERROR_UM = 20.0
@@ -65,18 +65,17 @@ def with_findings(quality: Quality, doubts: tuple[Doubt, ...]) -> Quality:
 
 def _depth_scale(retina: Retina) -> Iterator[Doubt]:
     """A wrong scale stretches every layer. Disease of the outer retina alone is no reason for doubt."""
-    if not (layers := signs.layers_um(retina)):
+    if not (layers := signs.layers(retina)):
         return
-    outer, middle = layers
     narrow = retina.seen.size * retina.pixel_mm2 < _FOVEAL_FIELD_MM2
     thickest = _THICKEST_OUTER_UM["disc" if retina.disc else "fovea" if narrow else "macula"]
-    if (outer < _THINNEST_OUTER_UM and middle < _THIN_MIDDLE_UM) or (
-        outer > thickest and middle > _THICK_MIDDLE_UM
-    ):
+    thin = layers.outer_um < _THINNEST_OUTER_UM and layers.middle_um < _THIN_MIDDLE_UM
+    thick = layers.unswollen_outer_um > thickest and layers.middle_um > _THICK_MIDDLE_UM
+    if thin or thick:
         yield Doubt(
             Need.DEPTH_SCALE,
-            f"The depth scale is in doubt: the outer retina measures {outer:.0f} µm, and 90 to 140 µm is "
-            "usual. Check the scan's depth (--size-mm).",
+            f"The depth scale is in doubt: the outer retina measures {layers.outer_um:.0f} µm, and 95 to "
+            "145 µm is usual. Check the scan's depth (--size-mm).",
         )
 
 

@@ -1,5 +1,7 @@
 """Numbers that tell how good a scan and its analysis are. `quality` puts limits on them."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 
@@ -80,17 +82,26 @@ def outer_thickness_um(retina: Retina) -> float:
     return float(np.percentile(thickness, 25)) if thickness.size else 0.0
 
 
-def layers_um(retina: Retina) -> tuple[float, float] | None:
-    """The outer retina (`opl` to `bm`) and the middle layers (`rnfl` to `opl`). None if too little is seen.
+class Layers(NamedTuple):
+    """The thicknesses that tell the depth scale. Each is a median."""
 
-    The first is a lower quartile, which leaves out the fovea and fluid. The second is a median.
-    """
+    outer_um: float
+    """From `opl` to `bm`."""
+    unswollen_outer_um: float
+    """The same in the thinnest quarter of the retina, since swelling and fluid thicken the outer layers."""
+    middle_um: float
+    """From `rnfl` to `opl`."""
+
+
+def layers(retina: Retina) -> Layers | None:
+    """None if too little of them is seen."""
     surfaces, step = retina.surfaces, retina.spacing.depth_um
     seen = retina.seen & ~surfaces.fitted["opl"] & ~surfaces.fitted["bm"]
     if seen.mean() < _LEAST_LAYERS_SEEN:
         return None
     outer, middle = (surfaces.bm - surfaces.opl)[seen], (surfaces.opl - surfaces.rnfl)[seen]
-    return float(np.percentile(outer, 25)) * step, float(np.median(middle)) * step
+    thin = retina.thickness_um[seen] <= np.percentile(retina.thickness_um[seen], 25)
+    return Layers(*(float(np.median(each)) * step for each in (outer, outer[thin], middle)))
 
 
 def unknown_thickness(retina: Retina) -> np.ndarray:

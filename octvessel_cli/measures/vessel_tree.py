@@ -14,9 +14,11 @@ _LEAST_FRACTAL_UM = 2000.0
 _LEAST_DIMENSION = 0.85  # an unbroken line has 1
 _COUNTED_UM = (35.0, 75.0)  # a width's weight in the calibre rises from 0 to 1 between these, as scanned
 _LEAST_COUNTED_UM = 50.0
+_SURE_COUNTED_UM = 700.0  # noise alone makes this much of the thin vessels read wide
 _LEAST_STEPS = 1.05  # a calibre of fewer of the raster's steps is mostly blur
 _LEAST_SHADOWED = 0.5
 _NO_VESSEL = "No vessel is long enough there."
+_TOO_THIN = "Too little vessel there is wide enough for a calibre."
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,7 @@ class Points:
         """
         weights = self.counted_um[chosen]
         if weights.sum() < _LEAST_COUNTED_UM:
-            return "Too little vessel there is wide enough for a calibre."
+            return _TOO_THIN
         return float(weights.sum() / (weights / np.maximum(self.widths_um[chosen], 1)).sum())
 
     @property
@@ -95,6 +97,8 @@ def checked_calibre_um(points: Points, chosen: np.ndarray, retina: Retina) -> Va
     """`Points.calibre_um`, where the shadows and the raster bear it out."""
     if isinstance(calibre := points.calibre_um(chosen), str):
         return calibre
+    if points.counted_um[chosen].sum() < _SURE_COUNTED_UM:
+        return _TOO_THIN
     if np.average(points.shadowed[chosen], weights=points.counted_um[chosen]) < _LEAST_SHADOWED:
         return "Under half of the vessels there cast a shadow to measure."
     if calibre < _LEAST_STEPS * max(retina.pixel_um):
