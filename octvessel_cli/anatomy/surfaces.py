@@ -1,5 +1,7 @@
 """From a scan to its six surfaces, its disc and its fovea."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
@@ -7,6 +9,7 @@ from octvessel_cli.anatomy import projections
 from octvessel_cli.anatomy.disc import Outline, find_disc, locate_nerve_head
 from octvessel_cli.anatomy.estimate import SurfaceEstimate, estimate_surfaces
 from octvessel_cli.anatomy.flatten import fit_plane
+from octvessel_cli.anatomy.fold import folded
 from octvessel_cli.anatomy.fovea import find_fovea, find_region, is_cut_off
 from octvessel_cli.anatomy.interpolation import fill_from_nearest
 from octvessel_cli.anatomy.layer_network import LayerNetwork
@@ -29,6 +32,16 @@ def _into_opening(height: np.ndarray, outline: Outline) -> np.ndarray:
     edge = ndimage.uniform_filter1d(np.nan_to_num(edge, nan=mean), 5, mode="wrap")
     share = polar.grid[0] / np.maximum(polar.spread(outline.radii_um), 1)
     return np.where(share < 1, mean + share * (polar.spread(edge) - mean), height)
+
+
+def _without_fold(scan: Scan, estimate: SurfaceEstimate) -> SurfaceEstimate:
+    """Nothing is seen in a fold, and `ilm` lies above the window there."""
+    fold = folded(scan, estimate)
+    return replace(
+        estimate,
+        depths=estimate.depths | {"ilm": np.where(fold, -0.5, estimate.depths["ilm"])},
+        seen={name: seen & ~fold for name, seen in estimate.seen.items()},
+    )
 
 
 def _whole_ilm(estimate: SurfaceEstimate, plane: np.ndarray, depth: int) -> np.ndarray:
@@ -80,7 +93,7 @@ def _complete(
 def find_anatomy(scan: Scan, network: LayerNetwork) -> Anatomy:
     """Find the six surfaces, ordered and complete, and the disc and the fovea if the scan shows them."""
     spacing, depth = scan.spacing, scan.voxels.shape[1]
-    estimate = estimate_surfaces(scan, network)
+    estimate = _without_fold(scan, estimate_surfaces(scan, network))
     nerve_head = locate_nerve_head(estimate, spacing)
     plane, bm_seen, shifts = fit_plane(estimate, nerve_head, spacing, depth)
     ilm = _whole_ilm(estimate, plane, depth)

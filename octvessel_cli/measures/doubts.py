@@ -89,9 +89,14 @@ def _field(retina: Retina) -> Iterator[Doubt]:
     if np.average(lost, weights=shares) > _MOST_LOST:
         yield Doubt(Need.BOUNDS, "The retina's bounds are not found over much of the scan.")
     hidden = retina.seen & fitted["bm"] & (retina.thickness_um >= SWOLLEN_UM)
-    if np.average(hidden, weights=shares) > _MOST_UNBRIDGED and not fitted["bm"].all():
-        hidden &= ~convex_hull_image(~fitted["bm"])
-    if np.average(hidden, weights=shares) > _MOST_UNBRIDGED:
+    if np.average(hidden, weights=shares) <= _MOST_UNBRIDGED:
+        return
+    around = (retina.thickness_um < SWOLLEN_UM) & ~retina.blank[:, None]
+    if shares[around & fitted["bm"]].sum() > shares[~fitted["bm"]].sum():
+        yield Doubt(Need.BOUNDS, "Too little of Bruch's membrane is seen around the swelling.")
+    elif fitted["bm"].all() or (
+        np.average(hidden & ~convex_hull_image(~fitted["bm"]), weights=shares) > _MOST_UNBRIDGED
+    ):
         yield Doubt(Need.BOUNDS, "Swelling hides Bruch's membrane out to the scan's border.")
 
 
@@ -113,7 +118,8 @@ def _circle(circle: Circle) -> Iterator[Doubt]:
     retina, seen = circle.retina, circle.places.seen
     known = seen & ~circle.sample(signs.unknown_thickness(retina))
     spread_um = np.ptp(circle.sample(retina.thickness_um)[known]) if known.any() else 0
-    if parts := _parts(circle.places, lambda part: (~known)[part].mean() * spread_um > _MEAN_ERROR_UM):
+    error_um = ~known * (spread_um + circle.sample(signs.possible_error_um(retina)))
+    if parts := _parts(circle.places, lambda part: error_um[part].mean() > _MEAN_ERROR_UM):
         yield Doubt(Need.CIRCLE, "Too much of the circle is not seen there for a mean along it.", parts)
     fitted = circle.sample(retina.surfaces.fitted["rnfl"]) & seen
     if parts := _parts(circle.places, lambda part: (fitted & part).sum() > (seen & part).sum() / 2):
