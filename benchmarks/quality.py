@@ -38,9 +38,11 @@ FAULTS = {
     "depth scale 45% off": ("doubtful_scale",),
     "depth scale 2.5 times off": ("doubtful_scale", "implausible_thickness"),
     "upside down": ("upside_down", "no_retina"),
+    "folded top": ("outside_window",),
 }
 """Each with the findings that name it."""
-ROTA = [*FAULTS, "cut-off top", "depth scale 45% off", *[None] * 7]
+ROTA = [*FAULTS, "depth scale 45% off", *[None] * 7]
+CUTS = ("cut-off top", "folded top")
 
 
 @dataclass(frozen=True)
@@ -79,15 +81,16 @@ def planted(seed: int) -> tuple[str | None, Scan, Simulated]:
         device=Device.random(rng) if rng.random() < 0.5 else Device(),
     )
     severity, eye = max(rng.uniform(-1, 1), 0), Eye.LEFT if rng.random() < 0.5 else Eye.RIGHT
-    if fault == "cut-off top":
+    if fault in CUTS:
         severity = rng.uniform(0.3, 1)
     acquisition = levelled(seed, replace(usual, **changes), severity, eye)
-    if fault == "cut-off top":
+    if fault in CUTS:
         probe = simulate(
             seed, severity=severity, acquisition=replace(acquisition, shape=(40, 32, 40)), eye=eye
         )
         room_um = probe.surfaces.ilm.min() * probe.scan.spacing.depth_um
-        acquisition = replace(acquisition, depth_offset_um=-room_um - rng.uniform(50, 600))
+        offset_um = -room_um - rng.uniform(50, 600)
+        acquisition = replace(acquisition, depth_offset_um=offset_um, folds=fault == "folded top")
     truth = simulate(seed, severity=severity, acquisition=acquisition, eye=eye)
     scan = truth.scan
     if factor := {"depth scale 45% off": 1 + 0.45 * sign, "depth scale 2.5 times off": 2.5**sign}.get(fault):

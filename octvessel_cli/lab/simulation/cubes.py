@@ -7,7 +7,7 @@ import numpy as np
 from octvessel_cli.anatomy.model import SURFACE_NAMES, Surfaces
 from octvessel_cli.lab.simulation.disease import Disease
 from octvessel_cli.lab.simulation.fields import Canvas, smoothstep
-from octvessel_cli.lab.simulation.render import Device, render
+from octvessel_cli.lab.simulation.render import Device, render, with_fold
 from octvessel_cli.lab.simulation.tissue import Tissue, eye_tissue
 from octvessel_cli.lab.simulation.trees import Tree, grow_tree
 from octvessel_cli.scan import Eye, Provenance, Scan, Spacing
@@ -43,6 +43,8 @@ class Acquisition:
     blink_bscans: int = 0
     depth_offset_um: float = 0.0
     """Moves the retina down from the middle of the window."""
+    folds: bool = False
+    """What leaves the window's top is mirrored back into it, as on a spectral-domain device."""
     device: Device = field(default_factory=Device)
     seed: int = 0
     """Of the speckle and the eye's movements."""
@@ -178,6 +180,8 @@ def simulate(
         highest, lowest = (tissue.surfaces[..., 0] - top).min(), (tissue.plane - top).max() + 120
         top += (highest + lowest - voxels * step) / 2 - acquisition.depth_offset_um
     cube = render(tissue, acquisition.device, top, loss, (voxels, step), rng)
+    if acquisition.folds:
+        cube = with_fold(cube, tissue, acquisition.device, top, loss, (voxels, step), rng)
     provenance = Provenance(
         "simulation", "simulation", "simulation", device="simulation", orientation_assumed=False
     )

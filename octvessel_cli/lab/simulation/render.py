@@ -1,6 +1,6 @@
 """Turn tissue into B-scans, as some device would."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -217,3 +217,17 @@ def render(
         _smear(clean, drops[b])
         _expose(clean, axial, look, _speckle(), starts[b], grain, cube[b])
     return cube
+
+
+def with_fold(
+    cube: np.ndarray,
+    tissue: Tissue,
+    device: Device,
+    top_um: np.ndarray,
+    loss: np.ndarray,
+    depth: tuple[int, float],
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """`cube` with what lies above its window mirrored back into it. The other arguments are `render`'s."""
+    above = render(tissue, replace(device, floor_noise=0), top_um - depth[0] * depth[1], loss, depth, rng)
+    return np.where(above[:, ::-1] > device.floor + 5, np.maximum(cube, above[:, ::-1]), cube)

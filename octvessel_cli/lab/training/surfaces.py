@@ -14,7 +14,7 @@ from octvessel_cli.anatomy.model import SURFACE_NAMES
 from octvessel_cli.lab.simulation.cubes import Acquisition, light_loss, true_surfaces
 from octvessel_cli.lab.simulation.disease import Disease
 from octvessel_cli.lab.simulation.fields import Canvas
-from octvessel_cli.lab.simulation.render import Device, render
+from octvessel_cli.lab.simulation.render import Device, render, with_fold
 from octvessel_cli.lab.simulation.tissue import eye_tissue
 from octvessel_cli.lab.simulation.trees import FOVEA_UM, Tree, grow_tree
 from octvessel_cli.lab.training.loop import Muon, Progress, Run, fit
@@ -81,10 +81,8 @@ def simulated_bscans(rng: np.random.Generator, rows: int, count: int) -> tuple[n
     fine = render(tissue, device, top - step / 4, loss, (2 * rows, step / 2), rng)
     bscans = fine.reshape(count, rows, 2, _COLUMNS).mean(axis=2, dtype=np.float32)
     if (tissue.surfaces[..., 0] < top).any() and rng.random() < 0.6:
-        # What lies above the window folds back into it, blurred.
-        blurred = replace(device, blur_um=rng.uniform(5, 25), floor_noise=0)
-        above = render(tissue, blurred, top - rows * step, loss + rng.uniform(0, 0.3), (rows, step), rng)
-        bscans = np.where(above[:, ::-1] > device.floor + 5, np.maximum(bscans, above[:, ::-1]), bscans)
+        blurred = replace(device, blur_um=rng.uniform(5, 25))
+        bscans = with_fold(bscans, tissue, blurred, top, loss + rng.uniform(0, 0.3), (rows, step), rng)
     dark, bright = layer_network.grey_range(bscans)
     images = np.stack(
         [_spoil((bscan - dark) / max(bright - dark, 0.4 * device.gain), rng) for bscan in bscans]
