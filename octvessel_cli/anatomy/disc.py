@@ -12,7 +12,7 @@ import numpy as np
 from scipy import ndimage
 
 from octvessel_cli.anatomy.estimate import SurfaceEstimate
-from octvessel_cli.anatomy.model import SWOLLEN_UM, Disc
+from octvessel_cli.anatomy.model import SWOLLEN_UM, TOP_UM, Disc
 from octvessel_cli.anatomy.polar import Polar
 from octvessel_cli.graph.cut import optimal_surface
 from octvessel_cli.scan import Spacing
@@ -27,6 +27,7 @@ _LEAST_DIP_UM, _LEAST_DIP_MM2 = 30.0, 0.05
 _DIMMEST_RPE = 0.3
 _SWOLLEN_FIBRES_UM = 280.0
 _LEAST_SWELLING_MM2 = 2.0
+_LEAST_BASE_UM = 150.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,10 @@ def _pixel_mm2(spacing: Spacing) -> float:
 def locate_nerve_head(estimate: SurfaceEstimate, spacing: Spacing) -> np.ndarray:
     """A rough ``[B-scan, A-scan]`` mask of the nerve head, where the RPE is missing. Empty with no disc."""
     sigma = 60 / np.array(spacing.enface_um)
-    patches, _ = ndimage.label(ndimage.gaussian_filter(estimate.opening * estimate.seen["ilm"], sigma) > 0.4)
+    ilm_um, bm_um = (estimate.depths[name] * spacing.depth_um for name in ("ilm", "bm"))
+    # A dome whose top is cut off still shows its base. To leave it out would move the disc aside.
+    shown = estimate.seen["ilm"] | ((ilm_um < TOP_UM) & (bm_um > _LEAST_BASE_UM) & ~estimate.blank[:, None])
+    patches, _ = ndimage.label(ndimage.gaussian_filter(estimate.opening * shown, sigma) > 0.4)
     areas = np.bincount(patches.ravel())[1:] * _pixel_mm2(spacing)
     fibres_um = (estimate.depths["rnfl"] - estimate.depths["ilm"]) * spacing.depth_um
     for index in np.argsort(-areas)[:3]:
@@ -57,7 +61,7 @@ def locate_nerve_head(estimate: SurfaceEstimate, spacing: Spacing) -> np.ndarray
             np.median(fibres_um[ring]) > _LEAST_FIBRES_UM or _is_cupped(estimate, patch, ring, spacing)
         ):
             return patch
-    return _under_swelling(fibres_um * estimate.seen["ilm"], spacing)
+    return _under_swelling(fibres_um * shown, spacing)
 
 
 def _is_cupped(estimate: SurfaceEstimate, patch: np.ndarray, ring: np.ndarray, spacing: Spacing) -> bool:

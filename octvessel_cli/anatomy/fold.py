@@ -4,9 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from octvessel_cli.anatomy.estimate import SurfaceEstimate
+from octvessel_cli.anatomy.model import TOP_UM
 from octvessel_cli.scan import Scan
 
-_TOP_UM = 60.0
 _GAP_UM = 60.0
 _BESIDE_UM = np.arange(8, 40, 8)
 _LEAST_STEP = 0.45
@@ -20,7 +20,7 @@ def folded(scan: Scan, estimate: SurfaceEstimate) -> np.ndarray:
     parted so, too, but its edge is as sharp as the rest.
     """
     ilm, step = estimate.depths["ilm"], scan.spacing.depth_um
-    at_top = (ilm * step < _TOP_UM) & ~estimate.blank[:, None]
+    at_top = (ilm * step < TOP_UM) & ~estimate.blank[:, None]
     if not at_top.any():
         return at_top
     parts, count = ndimage.label(ndimage.distance_transform_edt(~at_top, scan.spacing.enface_um) > _GAP_UM)

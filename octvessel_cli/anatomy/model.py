@@ -7,6 +7,8 @@ import numpy as np
 
 SWOLLEN_UM = 480.0
 """A thicker retina counts as swollen. It may hide its RPE and its vessels at any signal."""
+TOP_UM = 60.0
+"""An `ilm` this near to the window's top may be cut off by it."""
 SURFACE_NAMES = ("ilm", "rnfl", "ipl", "opl", "ez", "bm")
 
 

@@ -6,14 +6,13 @@ import numpy as np
 from scipy import ndimage
 
 from octvessel_cli.anatomy.interpolation import fill_from_nearest
-from octvessel_cli.anatomy.model import EnFace
+from octvessel_cli.anatomy.model import TOP_UM, EnFace
 from octvessel_cli.measures.regions import Retina
 from octvessel_cli.scan import Scan
 from octvessel_cli.vessels.maps import VesselMap
 
 _SAMPLES = 2500
 _SLAB_UM = 50.0
-_TOP_UM = 60.0
 _RIM_UM = 200.0
 _LEAST_LAYERS_SEEN = 0.02
 _LEAST_ROOM = 0.1  # the share of A-scans with room in the window above and below the retina
@@ -107,7 +106,7 @@ def layers(retina: Retina) -> Layers | None:
 def unknown_thickness(retina: Retina) -> np.ndarray:
     """Where the thickness is guessed: what is not seen, and an `ilm` that is fitted at the window's top."""
     surfaces = retina.surfaces
-    return ~retina.seen | (surfaces.fitted["ilm"] & (surfaces.ilm * retina.spacing.depth_um < _TOP_UM))
+    return ~retina.seen | (surfaces.fitted["ilm"] & (surfaces.ilm * retina.spacing.depth_um < TOP_UM))
 
 
 def possible_error_um(retina: Retina) -> np.ndarray:
