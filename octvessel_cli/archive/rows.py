@@ -145,7 +145,10 @@ def _without_source(rows: list[ScanRow], results: dict[str, ScanFolder]) -> list
     """The rows of earlier runs' results. One whose scan was done again under a new name is replaced."""
     planned = {row.label.scan for row in rows}
     gone = sorted((it for scan, it in results.items() if scan not in planned), key=_written_ns, reverse=True)
-    present = {digest: row.result for row in rows if row.result for digest in voxel_digests(row.result)}
+    # An outdated result counts too, or a wrong one that it replaced would come back.
+    outdated = (results[row.label.scan] for row in rows if row.folder and not row.result)
+    successors = (*outdated, *(row.result for row in rows if row.result))
+    present = {digest: result for result in successors for digest in voxel_digests(result)}
     made = []
     for result in gone:
         label = result.record.label

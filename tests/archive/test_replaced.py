@@ -32,6 +32,17 @@ def test_a_renamed_scan_replaces_its_wrong_result(source, out, key, slip, shared
     assert len(pacs.stored) == len(list((out / right["folder"]).rglob("*.dcm"))) > 0
 
 
+def test_a_wrong_result_stays_replaced_while_the_right_one_is_outdated(source, out, tmp_path):
+    wrong = add_scan(source / "a", PatientID="WRONG")
+    batch(source, "--out", out, "--convert-only")
+    wrong.unlink()
+    add_scan(source / "b", PatientID="RIGHT")
+    batch(source, "--out", out, "--convert-only")
+    (tmp_path / "m.csv").write_text("scan,eye\nb,L\n")
+    batch(source, "--out", out, "--convert-only", "--manifest", tmp_path / "m.csv")
+    assert {row["subject"]: row["status"] for row in table(out)} == {"RIGHT": "failed", "WRONG": "skipped"}
+
+
 @pytest.mark.parametrize("kind", [("--outputs", "sr"), ("--convert-only",)])
 def test_a_deidentified_result_of_the_first_release_is_replaced_too(source, out, key, kind):
     path, profile = write_export(source, make_scan(), EXPORT_NAME.replace("0417", "0471"))
