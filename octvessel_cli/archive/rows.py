@@ -2,6 +2,7 @@
 
 import datetime
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +19,10 @@ _NOT_REACHED = "The run stopped before it. The same command goes on from here."
 _NO_SOURCE = "Its source is not under IN now. Delete its folder to drop this row."
 _REPLACED = "It is replaced by scan {}, which has the same voxels. Delete its folder to drop this row."
 _DAMAGED = "Its result is damaged, and its source is not under IN now. Delete its folder to drop this row."
+_FILED_TWICE = (
+    "The same B-scans are also filed under another subject, eye or date, as scan {}. Take the wrong one out "
+    "of IN, and run the batch again."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +100,7 @@ class ScanRow:
 def make_rows(entries: list[PlannedScan], results: dict[str, ScanFolder]) -> list[ScanRow]:
     """A row for each scan under IN, and for each result whose scan is gone."""
     rows = [_row(entry, results.get(entry.label.scan)) for entry in entries]
-    return ranked_by_visit([*rows, *_without_source(rows, results)])
+    return ranked_by_visit([*_noting_copies(rows), *_without_source(rows, results)])
 
 
 def ranked_by_visit(rows: list[ScanRow]) -> list[ScanRow]:
@@ -139,6 +144,19 @@ def _row(entry: PlannedScan, result: ScanFolder | None) -> ScanRow:
     row = ScanRow(entry.label, entry.state, "", result if entry.state is State.DONE else None, folder)
     failures = [finding.message for finding in row.findings if finding.status is Status.FAIL]
     return replace(row, reason=" ".join(filter(None, (entry.reason, *failures, entry.item.note))))
+
+
+def _noting_copies(rows: list[ScanRow]) -> Iterator[ScanRow]:
+    """Warn of a scan that was exported again with a correction, while the first export stayed."""
+    visits: dict[str, dict[tuple[str, ...], str]] = defaultdict(dict)
+    for row in rows:
+        for digest in voxel_digests(row.result) if row.result else ():
+            visits[digest][_visit(row.label)] = row.label.scan
+    for row in rows:
+        digests, own = voxel_digests(row.result) if row.result else (), _visit(row.label)
+        others = (scan for digest in digests for visit, scan in visits[digest].items() if visit != own)
+        other = next(others, None)
+        yield replace(row, reason=f"{row.reason} {_FILED_TWICE.format(other)}".strip()) if other else row
 
 
 def _without_source(rows: list[ScanRow], results: dict[str, ScanFolder]) -> list[ScanRow]:

@@ -43,6 +43,20 @@ def test_a_wrong_result_stays_replaced_while_the_right_one_is_outdated(source, o
     assert {row["subject"]: row["status"] for row in table(out)} == {"RIGHT": "failed", "WRONG": "skipped"}
 
 
+@pytest.mark.parametrize("slip", [{"PatientID": "WRONG"}, {"eye": "L"}])
+def test_a_wrong_export_that_stays_beside_the_right_one_is_named(source, out, key, slip):
+    wrong = add_scan(source / "a", **slip)
+    add_scan(source / "b")
+    options = ["--out", out, "--convert-only", "--deidentify", key]
+    batch(source, *options)
+    one, other = table(out)
+    assert (other["scan"] in one["reason"], one["scan"] in other["reason"]) == (True, True)
+    wrong.unlink()
+    add_scan(source / "copy of b")
+    batch(source, *options)
+    assert {row["reason"] for row in table(out) if row["status"] == "done"} == {""}
+
+
 @pytest.mark.parametrize("kind", [("--outputs", "sr"), ("--convert-only",)])
 def test_a_deidentified_result_of_the_first_release_is_replaced_too(source, out, key, kind):
     path, profile = write_export(source, make_scan(), EXPORT_NAME.replace("0417", "0471"))
