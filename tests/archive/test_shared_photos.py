@@ -42,23 +42,28 @@ def lettered(out):
     return {path.name for path in out.rglob("*") if any(map(shows, pictures(path)))}
 
 
+def has_photo_arrays(out):
+    """The photo's own vessels, in which its lettering can be read."""
+    return any(name.startswith("photo_") for path in out.rglob("*.npz") for name in np.load(path).files)
+
+
 @pytest.mark.parametrize(("flag", "outputs"), [("NO", "default,kit"), ("YES", "default,kit,photo")])
 def test_no_pixel_of_a_photo_is_shared_unless_named_and_never_of_a_flagged_one(
     source, out, key, flag, outputs
 ):
     add_study(source, BurnedInAnnotation=flag)
     batch(source, "--out", out, "--deidentify", key, "--outputs", outputs)
-    assert (table(out)[0]["registration"], lettered(out)) == ("ok", set())
+    assert (table(out)[0]["registration"], lettered(out), has_photo_arrays(out)) == ("ok", set(), False)
 
 
 def test_a_flagged_photo_that_comes_later_is_not_shown(source, out, key, tmp_path):
     add_study(source, BurnedInAnnotation="NO")
     batch(source, "--out", out, "--deidentify", key, "--outputs", "report,photo")
     (page,) = (out / "subjects").iterdir()
-    assert lettered(out) == {"fundus.png", "report.html", page.name}
+    assert (lettered(out), has_photo_arrays(out)) == ({"fundus.png", "report.html", page.name}, True)
     flagged = add_study(source, BurnedInAnnotation="YES", PatientID="")
     octvessel("register", flagged, "--to", out / table(out)[0]["folder"], "--export", "photo")
-    assert (lettered(out), page.exists()) == (set(), True)
+    assert (lettered(out), has_photo_arrays(out), page.exists()) == (set(), False, True)
 
 
 def test_a_corrected_result_of_the_first_release_loses_its_photo_and_keeps_its_mask(source, out, key):
