@@ -27,11 +27,11 @@ def write_draft(plan: Plan, path: Path) -> tuple[int, int]:
         undated = "Its date is unknown." if item.found and not facts.date else ""
         given = {
             "scan": relative(item.path, plan.request),
-            "subject": facts.subject,
+            "subject": None if item.shares_id else facts.subject,  # stated, it would join two people
             "eye": facts.eye,
             "photo": photo and relative(photo, plan.request),
         }  # no known date, which a spreadsheet would only respell
-        note = " ".join(filter(None, (item.refusal, undated, _GUESSED if guess else None)))
+        note = " ".join(filter(None, (item.refusal, item.note, undated, _GUESSED if guess else None)))
         return [*map(given.get, COLUMNS), note, exports]
 
     path.parent.mkdir(parents=True, exist_ok=True)

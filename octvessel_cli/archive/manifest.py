@@ -8,13 +8,15 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from octvessel_cli.errors import InputError, UsageError
 from octvessel_cli.measures.magnification import check_axial_length
+from octvessel_cli.photo import Patient
 from octvessel_cli.readers.cirrus_names import date_readings, order_shown_by
 from octvessel_cli.readers.options import DateOrder, parse_size_mm
 from octvessel_cli.readers.tables import TableRow, read_table
@@ -59,8 +61,7 @@ class ManifestScan:
 
     paths: tuple[Path, ...]
     own: Facts
-    issuer: str = ""
-    """The issuer of its patient ID."""
+    patient: Patient = field(default_factory=Patient)
 
 
 ManifestRow = tuple[TableRow, Facts]
@@ -110,19 +111,19 @@ class _FactsSoFar:
     def fact(self, target: ManifestScan, name: str) -> Any:
         return self.held[target][name][2] if name in self.held.get(target, ()) else getattr(target.own, name)
 
-    def person(self, target: ManifestScan) -> tuple[str, str]:
-        """The subject, and the issuer unless the manifest states the subject."""
-        issuer = "" if "subject" in self.held.get(target, ()) else target.issuer
-        return folded(self.fact(target, "subject") or ""), issuer
+    def patient(self, target: ManifestScan) -> Patient:
+        """With the subject as its ID. If the manifest states the subject, that alone says who it is."""
+        own = Patient() if "subject" in self.held.get(target, ()) else target.patient
+        return replace(own, id=folded(self.fact(target, "subject") or ""))
 
     def check_one_patient_a_row(self) -> None:
-        people, rows = defaultdict(list), {}
+        people, rows = defaultdict(set), {}
         for target, held in self.held.items():
             for _, row, _ in (held[name] for name in ("axial_length_mm", "photo") if name in held):
-                people[row.line].append(self.person(target))
+                people[row.line].add(self.patient(target))
                 rows[row.line] = row
         for line in sorted(people):
-            if _are_several(people[line]):
+            if _have_several_ids(people[line]) or are_two_people(people[line]):
                 raise rows[line].error(
                     "an axial length or a photo is one patient's, and this row is about several."
                 )
@@ -146,10 +147,10 @@ def _match_by_subject(
 ) -> None:
     by_subject, without_zeros = defaultdict(list), defaultdict(list)
     for target in targets:
-        subject, issuer = given.person(target)
-        by_subject[subject].append(target)
-        by_subject[folded(f"{subject}@{issuer}")].append(target)
-        without_zeros[_subject_key(subject)].append(target)
+        patient = given.patient(target)
+        by_subject[patient.id].append(target)
+        by_subject[folded(f"{patient.id}@{patient.issuer}")].append(target)
+        without_zeros[_subject_key(patient.id)].append(target)
 
     @cache
     def visits_of(subject: str) -> dict[datetime.date | None, list[ManifestScan]] | None:
@@ -159,7 +160,7 @@ def _match_by_subject(
         for target in meant:
             for date in {None, given.fact(target, "date")}:
                 visits[date].append(target)
-        return None if _are_several(map(given.person, meant)) else visits
+        return None if _have_several_ids(map(given.patient, meant)) else visits
 
     for row, facts in lines:
         if facts.subject and not _text(row, "scan"):
@@ -187,8 +188,19 @@ def _subject_key(subject: str) -> str:
     return (subject.lstrip("0") or "0") if subject.isdecimal() else folded(subject)
 
 
-def _are_several(people: Iterable[tuple[str, str]]) -> bool:
-    return any(len(set(stated) - {""}) > 1 for stated in zip(*people, strict=True))
+def _have_several_ids(patients: Iterable[Patient]) -> bool:
+    ids = ((each.id, each.issuer) for each in patients)
+    return any(len(set(stated) - {""}) > 1 for stated in zip(*ids, strict=True))
+
+
+def names_differ(one: Patient, other: Patient) -> bool:
+    return Patient(name=one.name).contradicts(Patient(name=other.name))
+
+
+def are_two_people(patients: Iterable[Patient]) -> bool:
+    """Whether two differ in both name and date of birth. Either alone may be a slip, or a marriage."""
+    pairs = combinations({each for each in patients if each.birth_date}, 2)
+    return any(one.birth_date != other.birth_date and names_differ(one, other) for one, other in pairs)
 
 
 def _agree(given: object, own: object) -> bool:

@@ -3,10 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 
-from octvessel_cli.archive.manifest import Facts, ManifestScan, folded, match, read_manifest, same_subject
+from octvessel_cli.archive.manifest import (
+    Facts,
+    ManifestScan,
+    are_two_people,
+    folded,
+    match,
+    names_differ,
+    read_manifest,
+    same_subject,
+)
 from octvessel_cli.archive.model import Request
+from octvessel_cli.photo import Patient
 from octvessel_cli.readers.dicom_file import text
 from octvessel_cli.readers.find import find_scans, no_scan_error
 from octvessel_cli.readers.model import EYE_WORDS, FoundPhoto, FoundScan, Inventory, Skipped
@@ -17,7 +28,11 @@ _NO_EYE = (
     "It has to be written as a DICOM OPT, which must name the eye, and the eye is unknown. "
     "Give it in the manifest, or with --eye."
 )
-_TWO_BIRTH_DATES = "This subject's scans differ in date of birth. Check that they are one person's."
+_DIFFERING = "This subject's scans differ in name or date of birth. Check that they are one person's."
+_SHARED_ID = (
+    "Its patient ID is on scans with another name and date of birth, and two people must not get one "
+    "pseudonym. Give each of these scans its subject in the manifest."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +51,8 @@ class SurveyedScan:
     """The patient ID, where the manifest's subject is only another spelling of it, as 42 is of 0042."""
     listed: bool = False
     """A row of the manifest is about it."""
+    shares_id: bool = False
+    """Two people have its patient ID, and the manifest does not say whose it is."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +94,10 @@ def survey(request: Request) -> Survey:
         for entry in inventory.skipped
         if not entry.refused and entry.path not in used and entry.path != request.out
     ]
-    return Survey(
-        sorted(_split_shared_ids(items, given), key=lambda item: item.path), others, inventory.photos
-    )
+    items = sorted(_split_shared_ids(items, given), key=lambda item: item.path)
+    if request.deidentified:  # no later check would see the names
+        items = [replace(item, refusal=_SHARED_ID, note="") if item.shares_id else item for item in items]
+    return Survey(items, others, inventory.photos)
 
 
 def needs_opt(found: FoundScan, request: Request) -> bool:
@@ -89,7 +107,7 @@ def needs_opt(found: FoundScan, request: Request) -> bool:
 def _targets(inventory: Inventory) -> Iterator[ManifestScan]:
     for found in inventory.scans:
         own = Facts(text(found.header, "PatientID") or None, found.eye, found.date)
-        yield ManifestScan(found.paths, own, text(found.header, "IssuerOfPatientID"))
+        yield ManifestScan(found.paths, own, Patient.of(found.header))
     refused = defaultdict(list)
     for entry in inventory.refused:
         refused[entry.first or entry.path].append(entry.path)
@@ -141,25 +159,40 @@ def _with_spelling(group: list[SurveyedScan]) -> list[SurveyedScan]:
 
 
 def _split_shared_ids(items: list[SurveyedScan], given: dict[Path, Facts]) -> Iterator[SurveyedScan]:
-    """Split a subject whose ID has two issuers. Two dates of birth may be a slip, and get only a note."""
-
-    def stated(item: SurveyedScan, keyword: str) -> str:
-        return text(item.found.header, keyword) if item.found else ""
+    """Split a subject whose ID has two issuers, and mark one whose scans may be two people's."""
+    named = {path for path, facts in given.items() if facts.subject}  # the user's word links them
 
     def issuer(item: SurveyedScan) -> str:
-        named = item.path in given and given[item.path].subject  # the user's word links them
-        return "" if named else stated(item, "IssuerOfPatientID")
+        return "" if item.path in named else _patient(item).issuer
 
     groups = defaultdict(list)
     for item in items:
         groups[folded(item.facts.subject or "")].append(item)
     yield from groups.pop("", [])
     for group in map(_with_spelling, groups.values()):
-        if len(set(map(issuer, group)) - {""}) > 1:
-            for item in group:
-                subject = "@".join(filter(None, (item.facts.subject, issuer(item))))
-                yield replace(item, facts=replace(item.facts, subject=subject), spelled=None)
-        elif len({stated(item, "PatientBirthDate") for item in group} - {""}) > 1:
-            yield from (replace(item, note=f"{item.note} {_TWO_BIRTH_DATES}".strip()) for item in group)
-        else:
-            yield from group
+        if len(set(map(issuer, group)) - {""}) < 2:
+            yield from _with_doubts(group, named)
+            continue
+        parts = defaultdict(list)
+        for item in group:
+            subject = "@".join(filter(None, (item.facts.subject, issuer(item))))
+            parts[issuer(item)].append(
+                replace(item, facts=replace(item.facts, subject=subject), spelled=None)
+            )
+        for part in parts.values():
+            yield from _with_doubts(part, named)
+
+
+def _with_doubts(group: list[SurveyedScan], named: set[Path]) -> Iterator[SurveyedScan]:
+    """One subject's scans, with a note if their names or dates of birth differ."""
+    patients = set(map(_patient, group))
+    differ = len({each.birth_date for each in patients} - {""}) > 1
+    differ = differ or any(names_differ(*pair) for pair in combinations(patients, 2))
+    shared = are_two_people(patients)
+    for item in group:
+        note = f"{item.note} {_DIFFERING}".strip() if differ else item.note
+        yield replace(item, note=note, shares_id=shared and item.path not in named)
+
+
+def _patient(item: SurveyedScan) -> Patient:
+    return Patient.of(item.found.header if item.found else None)

@@ -117,6 +117,14 @@ def test_a_row_that_could_mean_two_patients_is_an_error(source, out, row, length
         assert (result.exit_code, "line 2" in result.stderr, out.exists()) == (3, True, False)
 
 
+@pytest.mark.parametrize(("name", "code"), [("Poe^Bea", 3), ("Roe^Ann", 0)])
+def test_a_row_about_an_id_that_two_people_share_is_an_error(source, out, name, code):
+    add_scan(source / "a", 0, PatientName="Roe^Ann", PatientBirthDate="19600101")
+    add_scan(source / "b", 1, PatientName=name, PatientBirthDate="19700202")
+    result = run_with("subject,axial_length_mm\nP-0417,23\n", source, out, "--convert-only")
+    assert (result.exit_code, "about several" in result.stderr) == (code, bool(code))
+
+
 def test_contradicting_a_file_fails_that_scan(source, out):
     for seed, name in enumerate("abc"):
         add_scan(source / name, seed)

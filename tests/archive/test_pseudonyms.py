@@ -29,6 +29,21 @@ def test_a_subject_has_one_pseudonym_and_lost_zeros_do_not_change_it(source, out
     assert [found[name] for name in "abcde"] == [OF_SUBJECT[each] for each in ("7", "7", "42", "42", "0055")]
 
 
+def test_two_people_under_one_id_get_no_pseudonym_until_the_manifest_parts_them(source, out, key, tmp_path):
+    for seed, (name, born) in enumerate([("Roe^Ann", "19600101"), ("Poe^Bea", "19700202")]):
+        add_scan(source / str(seed), seed, PatientID="42", PatientName=name, PatientBirthDate=born)
+    manifest = tmp_path / "m.csv"
+    batch(source, "--out", out, "--dry-run", "--manifest", manifest)
+    for options in ((), ("--manifest", manifest)):  # the draft as it is decides nothing
+        patients(source, out, key, *options)
+        assert [(row["status"], "two people" in row["reason"]) for row in table(out)] == [
+            ("failed", True)
+        ] * 2
+    manifest.write_text("scan,subject\n1,7\n")
+    assert patients(source, out, key, "--manifest", manifest) == {"0": OF_SUBJECT["42"], "1": OF_SUBJECT["7"]}
+    assert [(row["status"], row["reason"]) for row in table(out)] == [("done", "")] * 2
+
+
 def test_two_archives_scans_with_no_id_are_two_people(tmp_path, key):
     for seed in range(2):
         add_scan(tmp_path / f"in{seed}" / "IM0001", seed, PatientID="")
@@ -58,4 +73,6 @@ def test_a_full_disk_leaves_no_key_to_block_the_retry(source, out, tmp_path, mon
         patch.setattr(os, "fsync", full)
         assert "No space left" in batch(*arguments).stderr
     assert list(tmp_path.iterdir()) == [source]
-    assert batch(*arguments).exit_code == 0
+    assert batch(*arguments, "--link-table", tmp_path / "links.csv").exit_code == 0
+    modes = {(tmp_path / name).stat().st_mode & 0o777 for name in ("k", "links.csv")}
+    assert os.name != "posix" or modes == {0o600}

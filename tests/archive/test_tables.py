@@ -60,6 +60,14 @@ def test_one_id_from_two_issuers_is_two_subjects(source, out):
     assert ["date of birth" in row["reason"] for row in table(out)] == [False, False, True, True]
 
 
+def test_two_names_under_one_id_get_a_note_also_beside_another_issuer(source, out):
+    people = [("North", "Roe^Ann"), ("North", "Poe^Bea"), ("South", "Doe^Cy"), ("South", "DOE^CY^M")]
+    for seed, (issuer, name) in enumerate(people):
+        add_scan(source / str(seed), seed, IssuerOfPatientID=issuer, PatientName=name)
+    batch(source, "--out", out, "--convert-only")
+    assert ["differ in name" in row["reason"] for row in table(out)] == [True, True, False, False]
+
+
 def test_text_stays_text_and_the_doubtful_come_first(source, out):
     add_scan(source / "=1+1.dcm", 0, PatientID="@SUM(A1)", Manufacturer="+cmd")
     add_scan(source / "-review é.dcm", 1, mark=REVIEW, PatientID="<script>x</script>")
