@@ -24,9 +24,10 @@ class Frame:
 
     stack_id: str
     stack_position: int | None
-    pixel_spacing: Numbers | None
-    """Depth, then along the B-scan."""
-    between_slices: Numbers | None
+    pixel_spacings: tuple[Numbers, ...]
+    """Depth, then along the B-scan: from the frame's own group, the shared one and the top level."""
+    between_slices: tuple[Numbers, ...]
+    """From the same places."""
     thickness: Numbers | None
     position: Numbers | None
     cosines: Numbers | None
@@ -101,8 +102,8 @@ def _frame(own: Dataset, shared: Dataset, header: Dataset) -> Frame:
     return Frame(
         stack_id=text(content, "StackID"),
         stack_position=int(stack_position[0]) if stack_position else None,
-        pixel_spacing=_numbers(measures, "PixelSpacing", 2),
-        between_slices=_numbers(measures, "SpacingBetweenSlices", 1),
+        pixel_spacings=tuple(_all_numbers(measures, "PixelSpacing", 2)),
+        between_slices=tuple(_all_numbers(measures, "SpacingBetweenSlices", 1)),
         thickness=_numbers(measures, "SliceThickness", 1),
         position=_numbers(places("PlanePositionSequence"), "ImagePositionPatient", 3),
         cosines=_numbers(places("PlaneOrientationSequence"), "ImageOrientationPatient", 6),
@@ -112,6 +113,10 @@ def _frame(own: Dataset, shared: Dataset, header: Dataset) -> Frame:
 
 def _numbers(places: Iterable[Dataset], keyword: str, count: int) -> Numbers | None:
     """The first value of `keyword` that is `count` finite numbers."""
+    return next(_all_numbers(places, keyword, count), None)
+
+
+def _all_numbers(places: Iterable[Dataset], keyword: str, count: int) -> Iterator[Numbers]:
     for place in places:
         if (value := place.get(keyword)) is not None:
             try:
@@ -119,8 +124,7 @@ def _numbers(places: Iterable[Dataset], keyword: str, count: int) -> Numbers | N
             except (TypeError, ValueError):
                 continue
             if len(numbers) == count and all(map(math.isfinite, numbers)):
-                return numbers
-    return None
+                yield numbers
 
 
 def _eyes(header: Dataset, anatomy: Iterable[Dataset]) -> dict[Eye, str]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, zip_longest
 
 import numpy as np
 
 from octvessel_cli.errors import InputError
 from octvessel_cli.readers import checks
-from octvessel_cli.readers.opt_files import Frame
+from octvessel_cli.readers.opt_files import Frame, Numbers
 from octvessel_cli.readers.opt_geometry import Raster
 from octvessel_cli.readers.profiles import BscanSpacingSource, Profile
 from octvessel_cli.scan import Spacing
@@ -52,7 +52,7 @@ def stated_spacing(
     if not profile.trust_spacing:
         raise InputError(f"Its spacing is a placeholder (profile {profile.name}). {checks.ASK_FOR_SIZE}")
     depth_um, ascan_um = _pixel_spacing(frames, shape)
-    stated = _statements(frames[0], lines, positions, (shape[2] - 1) * ascan_um)
+    stated = _statements(frames, lines, positions, (shape[2] - 1) * ascan_um)
     stated = [each for each in stated if checks.believable_lateral(each.um, shape[0])]
     believed = [each for each in stated if each.origin in profile.bscan_spacing_from]
     if not believed:
@@ -83,22 +83,39 @@ def stated_spacing(
 
 
 def _pixel_spacing(frames: Sequence[Frame], shape: tuple[int, int, int]) -> tuple[float, float]:
-    stated = 1000 * np.array([frame.pixel_spacing for frame in frames if frame.pixel_spacing])
-    if not len(stated):
+    def believable(depth_um: float, ascan_um: float) -> bool:
+        return checks.believable_depth(depth_um, shape[1]) and checks.believable_lateral(ascan_um, shape[2])
+
+    if not (usual := _usual_um([frame.pixel_spacings for frame in frames])):
         raise InputError(f"It has no pixel spacing. {checks.ASK_FOR_SIZE}")
-    depth_um, ascan_um = map(float, np.median(stated, axis=0))
-    if not (checks.believable_depth(depth_um, shape[1]) and checks.believable_lateral(ascan_um, shape[2])):
+    (depth_um, ascan_um), *others = usual
+    if not believable(depth_um, ascan_um):
         raise InputError(
             f"Its pixel spacing, {depth_um:g} µm in depth and {ascan_um:g} µm along a B-scan, is not "
             f"believable for a retinal scan. {checks.ASK_FOR_SIZE}"
         )
+    stated = 1000 * np.array([frame.pixel_spacings[0] for frame in frames if frame.pixel_spacings])
     if not np.allclose(stated, (depth_um, ascan_um), rtol=_SAME_SPACING):
         raise InputError(f"Its pixel spacing differs from frame to frame. {checks.ASK_FOR_SIZE}")
+    for other in others:
+        if believable(*other) and not np.allclose(other, usual[0], _SAME_SPACING, _THIRD_DECIMAL_UM):
+            raise InputError(
+                f"Its header disagrees with itself: its PixelSpacing is {depth_um:.3g} × {ascan_um:.3g} µm "
+                f"in one place, and {other[0]:.3g} × {other[1]:.3g} µm in another. {checks.ASK_FOR_SIZE}"
+            )
     return depth_um, ascan_um
 
 
+def _usual_um(by_frame: Sequence[tuple[Numbers, ...]]) -> list[list[float]]:
+    """The frames' median, for each place in the header that states a length."""
+    return [
+        (1000 * np.median([each for each in place if each], axis=0)).tolist()
+        for place in zip_longest(*by_frame)
+    ]
+
+
 def _statements(
-    frame: Frame, lines: Raster | None, positions: Raster | None, width_um: float
+    frames: Sequence[Frame], lines: Raster | None, positions: Raster | None, width_um: float
 ) -> list[_Statement]:
     """The most exact first."""
     stated = []
@@ -106,13 +123,13 @@ def _statements(
         stated.append(
             _Statement(BscanSpacingSource.POSITIONS, 1000 * positions.step, 1000 * positions.step_rounding)
         )
-    if frame.between_slices:
-        stated.append(_Statement(BscanSpacingSource.BETWEEN_SLICES, 1000 * abs(frame.between_slices[0])))
+    for (um,) in _usual_um([frame.between_slices for frame in frames]):
+        stated.append(_Statement(BscanSpacingSource.BETWEEN_SLICES, abs(um)))
     if lines:
         pixel_um = width_um / lines.length
         stated.append(
             _Statement(BscanSpacingSource.LINES, lines.step * pixel_um, lines.step_rounding * pixel_um)
         )
-    if frame.thickness:
-        stated.append(_Statement(BscanSpacingSource.THICKNESS, 1000 * frame.thickness[0]))
+    if thickness := frames[0].thickness:
+        stated.append(_Statement(BscanSpacingSource.THICKNESS, 1000 * thickness[0]))
     return stated

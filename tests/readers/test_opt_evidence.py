@@ -52,6 +52,34 @@ def test_distances_that_disagree_are_refused_until_someone_settles_it(
         assert scan.source.stored is None
 
 
+@pytest.mark.parametrize("where", ["top", "all frames but the first"])
+@pytest.mark.parametrize(
+    ("keyword", "rounded", "placeholder", "other", "words"),
+    [
+        ("SpacingBetweenSlices", 0.0474, 1, 0.09, "90 µm by its SpacingBetweenSlices"),
+        ("PixelSpacing", [0.0121, 0.029], [1, 1], [0.006, 0.029], "6 × 29 µm|frame to frame"),
+    ],
+)
+def test_a_spacing_that_is_stated_twice_must_agree(
+    read, cube, where, keyword, rounded, placeholder, other, words
+):
+    def twice(value):
+        dataset, again = stating(cube, positions=47, between=47), item(**{keyword: value})
+        if where == "top":
+            dataset.update(again)
+        else:
+            for group in dataset.PerFrameFunctionalGroupsSequence[1:]:
+                group.PixelMeasuresSequence = [again]
+        return dataset
+
+    assert read(twice(rounded)).spacing.enface_um == SPACING.enface_um
+    if where == "top":
+        assert read(twice(placeholder)).spacing == SPACING
+    with pytest.raises(InputError, match=f"({words}).*--size-mm"):
+        read(twice(other))
+    assert read(twice(other), size_mm=SIZE_MM).spacing.depth_um == pytest.approx(12)
+
+
 def test_a_field_divided_by_one_bscan_less_is_no_disagreement(read, cube):
     scan = read(stating(cube, positions=47, between=47 * 11 / 12, by_lines=47))
     assert (scan.spacing, scan.provenance.notes) == (SPACING, ())
