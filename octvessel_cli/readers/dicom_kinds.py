@@ -25,9 +25,10 @@ _RASTER_PATTERNS = ("128279", "128280")
 _OTHER_PATTERNS = {"128281": "line", "128282": "radial", "128283": "cross", "128288": "grid"} | {
     str(code): "circle" for code in range(128284, 128288)
 }
-# Of PS3.16's CID 4209, each by its SNOMED CT code and its older SRT one.
+# Of PS3.16's CID 4209, each by its SNOMED CT code and its older SRT one. Other codes count by their meaning.
 _NO_RETINA = {
     "anterior chamber": ("31636006", "T-AA050"),
+    "anterior segment": (),
     "ciliary body": ("29534007", "T-AA400"),
     "conjunctiva": ("29445007", "T-AA860"),
     "cornea": ("28726007", "T-AA200"),
@@ -120,8 +121,9 @@ def check_region(places: Iterable[Dataset]) -> None:
             *(place.get("PrimaryAnatomicStructureSequence") or ()),
         ]
         codes = {text(region, "CodeValue") for region in regions}
+        words = [text(place, "BodyPartExamined"), *(text(region, "CodeMeaning") for region in regions)]
         for name, known in _NO_RETINA.items():
-            if not codes.isdisjoint(known) or text(place, "BodyPartExamined") == name.upper():
+            if not codes.isdisjoint(known) or any(each.lower().startswith(name) for each in words):
                 raise InputError(
                     f"By its header it is a scan of the {name}, not of the retina. "
                     "Export a cube of the optic disc or the macula."

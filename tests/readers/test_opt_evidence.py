@@ -120,16 +120,24 @@ def test_a_makers_own_scan_pattern_leaves_it_to_the_geometry(read, cube):
         read(stating(cube, **private), size_mm=SIZE_MM)
 
 
-@pytest.mark.parametrize("code", ["28726007", "T-AA200"])
+@pytest.mark.parametrize(
+    ("code", "meaning", "name"),
+    [
+        ("28726007", "Hornhaut", "cornea"),
+        ("T-AA200", "", "cornea"),
+        ("ACME-1", "CORNEA", "cornea"),
+        ("ACME-2", "Anterior segment of eye", "anterior segment"),
+    ],
+)
 @pytest.mark.parametrize("where", ["top", "shared", "frame"])
-def test_a_cornea_is_refused(read, cube, code, where):
-    dataset, region = opt(cube), item(AnatomicRegionSequence=[item(CodeValue=code)])
+def test_a_cornea_is_refused(read, cube, code, meaning, name, where):
+    dataset, region = opt(cube), item(AnatomicRegionSequence=[item(CodeValue=code, CodeMeaning=meaning)])
     if where == "top":
         dataset.update(region)
     else:
         groups = dataset[("Shared" if where == "shared" else "PerFrame") + "FunctionalGroupsSequence"]
         groups[0].FrameAnatomySequence = [region]
-    with pytest.raises(InputError, match="scan of the cornea"):
+    with pytest.raises(InputError, match=f"scan of the {name}"):
         read(dataset)
 
 
