@@ -25,7 +25,7 @@ def part_notes(
         twins = f"{alike} scans share its series, eye and time, and each numbers its B-scans anew"
         return [partial_volume_note(twins)]
     if (
-        len(files) == 1
+        (len(files) == 1 and not _may_have_others(files[0]))
         or _count(files[0], "InConcatenationTotalNumber") == len(files)
         or _count(files[0], "ImagesInAcquisition") == shape[0]
     ):
@@ -35,7 +35,7 @@ def part_notes(
         return [
             missing_bscans_note(f"It has {shape[0]} B-scans, and profile {profile.name} expects {counts}")
         ]
-    return _by_field(len(files), shape, plan)
+    return _by_field(shape, plan)
 
 
 def _stated_lack(files: Sequence[OptFile], bscans: int) -> str | None:
@@ -50,19 +50,24 @@ def _stated_lack(files: Sequence[OptFile], bscans: int) -> str | None:
     return None
 
 
-def _by_field(files: int, shape: tuple[int, int, int], plan: VolumePlan) -> list[Note]:
-    uncounted = f"Its {files} files state no total"
+def _may_have_others(file: OptFile) -> bool:
+    more_images = _count(file, "ImagesInAcquisition") > len(file.frames) + 1
+    return more_images or bool(text(file.header, "ConcatenationUID"))
+
+
+def _by_field(shape: tuple[int, int, int], plan: VolumePlan) -> list[Note]:
+    uncounted = f"Nothing shows that its {shape[0]} B-scans are all"
     width_mm, height_mm, _ = plan.spacing.size_mm(shape)
     if not plan.size_given:
         if height_mm >= (1 - _ALIKE) * width_mm:
             return []
-        return [partial_volume_note(f"{uncounted}, and cover {width_mm:.1f} × {height_mm:.1f} mm")]
+        return [partial_volume_note(f"{uncounted}, and they cover {width_mm:.1f} × {height_mm:.1f} mm")]
     if plan.stated:
         own_width_mm, own_height_mm, _ = plan.stated.size_mm(shape)
         if math.isclose(own_height_mm, height_mm, rel_tol=_ALIKE):
             return []
         if math.isclose(own_width_mm, width_mm, rel_tol=_ALIKE) and own_height_mm < height_mm:
-            covered = f"Its {files} files cover {own_height_mm:.1f} of the {height_mm:.1f} mm that were given"
+            covered = f"Its B-scans cover {own_height_mm:.1f} of the {height_mm:.1f} mm that were given"
             return [missing_bscans_note(covered)]
     return [partial_volume_note(f"{uncounted}, and the size was given for however many came")]
 

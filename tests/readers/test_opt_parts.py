@@ -47,6 +47,13 @@ def test_one_file_is_whole_unless_it_numbers_its_bscans_from_above_1(tmp_path):
     assert codes(save(pick(whole, range(9, 25)), tmp_path / "a")) == ["missing_bscans"]
 
 
+@pytest.mark.parametrize("sign", [{"ConcatenationUID": "1.2.9"}, {"ImagesInAcquisition": 25}])
+def test_a_first_file_that_hints_at_others_is_suspected_unless_its_field_is_square(tmp_path, sign):
+    whole = opt(retina(SQUARE), **sign)
+    assert codes(save(pick(whole, range(16)), tmp_path / "a")) == ["partial_volume"]
+    assert codes(save(whole, tmp_path / "a")) == []
+
+
 @pytest.mark.parametrize(("total", "code"), [(None, "partial_volume"), (25, "missing_bscans")])
 def test_a_part_is_still_one_after_conversion(tmp_path, total, code):
     write_opt(read_scan(first_files(tmp_path / "in", 16, ImagesInAcquisition=total)), tmp_path / "out.dcm")
