@@ -6,13 +6,14 @@ import numpy as np
 from scipy import ndimage
 
 from octvessel_cli.errors import InputError
-from octvessel_cli.readers.pictures import read_pixels
+from octvessel_cli.readers.pictures import FORMATS, read_pixels
 
 _LEAST_BACKGROUND = 0.6
 _FAINTEST_INK = 0.1
 _ASPECT_TOLERANCE = 0.01
 _MOST_LABELS = 8
 _MOSTLY = 0.9
+_LEAST_CLEAR = 0.25
 
 
 def read_tracing(path: Path, shape: tuple[int, int], spacing_um: tuple[float, float]) -> np.ndarray:
@@ -20,16 +21,32 @@ def read_tracing(path: Path, shape: tuple[int, int], spacing_um: tuple[float, fl
 
     The file may have the proportions of the pixel grid, or those of the field on the retina.
     """
-    ink = _ink(path)
+    exact = FORMATS.get(path.suffix.lower()) != "JPEG"  # whose noise would pass for labels
+    ink = _ink(path, exact)
     _check_size(path, ink.shape, shape, spacing_um)
     # A stroke's edge lies at half of its own strength, whatever its colour and however it was smoothed.
     reach = 2 * int(np.ceil(np.max(np.divide(ink.shape, shape)))) + 3
     drawn = (ink > _FAINTEST_INK * ink.max()) & (ink >= ndimage.maximum_filter(ink, reach) / 2)
+    if exact:
+        drawn |= _faint_labels(ink, 2 * reach + 1)
     down, across = map(_overlaps, drawn.shape, shape)
     mask = down @ drawn.astype(np.float32) @ across.T > 0.499
     if not mask.any():
         raise InputError(f"{path} is empty: nothing in it covers half a pixel of the scan.")
     return mask
+
+
+def _faint_labels(ink: np.ndarray, reach: int) -> np.ndarray:
+    """Faint levels that also lie clear of stronger ink, as no halo does: a 1 beside a soft brush's 255."""
+    inked = ink > ink.min()
+    faint = inked & (ink <= _FAINTEST_INK * ink.max())
+    if inked.mean() > 1 - _LEAST_BACKGROUND or not faint.any():
+        return np.zeros_like(faint)
+    clear = ink >= ndimage.maximum_filter(ink, reach) / 2
+    level = np.unique(ink[faint], return_inverse=True)[1]
+    faint[faint] = (np.bincount(level, clear[faint]) > _LEAST_CLEAR * np.bincount(level))[level]
+    # The same level may lie in a stroke's halo too, but there it is cut off from what is clear.
+    return ndimage.binary_propagation(faint & clear, np.ones((3, 3)), faint)
 
 
 def _overlaps(old: int, new: int) -> np.ndarray:
@@ -38,12 +55,12 @@ def _overlaps(old: int, new: int) -> np.ndarray:
     return np.diff(edges.clip(0, 1)).astype(np.float32)
 
 
-def _ink(path: Path) -> np.ndarray:
+def _ink(path: Path, exact: bool) -> np.ndarray:
     """How far each pixel is from the background."""
     pixels, opacity = read_pixels(path)
     if opacity is not None and (opacity == 0).mean() >= _LEAST_BACKGROUND:
         return opacity.astype(np.float32)
-    if opacity is None or opacity.all():
+    if exact and (opacity is None or opacity.all()):
         labels = _labels(pixels)
         if labels is not None:
             return labels.astype(np.float32)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 from octvessel_cli.errors import InputError
 from octvessel_cli.readers.tracings import read_tracing
@@ -42,6 +43,25 @@ def test_enlarged_by_any_factor(tmp_path, factor, smoothing):
     size = round(SHAPE[1] * factor), round(SHAPE[0] * factor)
     Image.fromarray(painted((200, 0, 0), (0, 0, 0))).resize(size, smoothing).save(tmp_path / "a.png")
     assert (read_tracing(tmp_path / "a.png", SHAPE, (30, 30)) != MASK).sum() <= 0.02 * MASK.sum()
+
+
+@pytest.mark.parametrize("labels", [1, 1 + np.arange(SHAPE[0])[:, None] // 20])
+@pytest.mark.parametrize("factor", [1, 3])
+def test_labels_beside_the_strokes_of_a_soft_brush(tmp_path, labels, factor):
+    brushed = 255 * ndimage.gaussian_filter(MASK * LEFT.T * 1.0, 0.6)
+    pixels = np.maximum(brushed, MASK * labels).astype(np.uint8).repeat(factor, 0).repeat(factor, 1)
+    assert (read_tracing(save(tmp_path / "a.png", pixels), SHAPE, (30, 30)) != MASK).mean() < 0.005
+
+
+def test_a_label_for_each_segment(tmp_path):
+    pixels = (MASK * (1 + np.arange(SHAPE[1]) // 2)).astype(np.uint8)
+    assert (read_tracing(save(tmp_path / "a.png", pixels), SHAPE, (30, 30)) != MASK).mean() < 0.005
+
+
+@pytest.mark.parametrize("quality", [85, 98, 100])
+def test_a_jpegs_noise_is_no_label(tmp_path, quality):
+    path = save(tmp_path / "a.jpg", MASK.astype(np.uint8) * 255, quality=quality)
+    np.testing.assert_array_equal(read_tracing(path, SHAPE, (30, 30)), MASK)
 
 
 def test_a_smoothed_colour_map(tmp_path):
