@@ -31,6 +31,8 @@ def axes_from_header(
     if not (np.isfinite(steps).all() and lengths.all()):
         return None
     directions = steps / lengths[:, None]
+    if np.allclose(directions[::-1], np.diag([-1, -1, 1])) and not origin.any():
+        return None  # nibabel's default, which outlasts a conversion to another format
     if np.allclose(directions[::-1], np.eye(3)):
         # ITK's default. Turning a scan to it also moves the origin to the scan's inferior end.
         if not origin[2] < -_FLIPPED_ORIGIN * lengths[0] * (shape[0] - 1):

@@ -53,8 +53,6 @@ def _header_axes(image: Any) -> HeaderAxes | None:
     if not forms or len(image.shape) < 3:
         return None
     steps, origin = forms[0][:3, :3].T, forms[0][:3, 3]
-    if np.array_equal(np.sign(steps), np.eye(3)) and not origin.any():
-        return None  # nibabel's default
     disagree = any((np.einsum("ij,ji->i", steps, form[:3, :3]) <= 0).any() for form in forms)
     # Our own export's axes are only as sure as its source's were.
     ours = RESEARCH_ONLY.encode() in image.header["descrip"].item()

@@ -7,6 +7,7 @@ from functools import partial
 import nibabel
 import numpy as np
 import pytest
+import SimpleITK
 import tifffile
 from PIL import Image
 
@@ -119,3 +120,12 @@ def test_a_default_affine_or_one_that_the_anatomy_belies_is_not_followed(tmp_pat
         nibabel.save(nibabel.Nifti1Image(voxels.T, affine), tmp_path / "a.nii")
         scan = read_scan(tmp_path / "a.nii")
         assert (np.array_equal(scan.voxels, cube), scan.provenance.orientation_assumed) == (True, True)
+
+
+@pytest.mark.parametrize("suffix", ["nrrd", "mha"])
+def test_a_default_affine_is_still_one_in_another_format(tmp_path, cube, suffix):
+    upside_down = nibabel.Nifti1Image(cube[:, ::-1].T, np.diag([*steps_mm(SPACING), 1]))
+    nibabel.save(upside_down, tmp_path / "a.nii")
+    SimpleITK.WriteImage(SimpleITK.ReadImage(tmp_path / "a.nii"), tmp_path / f"a.{suffix}")
+    scan = read_scan(tmp_path / f"a.{suffix}")
+    assert (np.array_equal(scan.voxels, cube), scan.provenance.orientation_assumed) == (True, True)
