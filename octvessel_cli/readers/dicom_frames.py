@@ -20,8 +20,8 @@ from octvessel_cli.readers.dicom_file import (
 )
 from octvessel_cli.readers.faults import COPY_AGAIN
 from octvessel_cli.readers.jpeg import JpegDecoder, stated_size
+from octvessel_cli.readers.pictures import END_OF_IMAGE, jpeg_ends_early
 
-_END_OF_IMAGE = b"\xff\xd9"
 # pydicom would try GDCM first, which must not run in this process.
 _PLUGINS = {
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "pylibjpeg"),
@@ -48,7 +48,12 @@ def first_frame(file: OpenFile, length: int | None) -> np.ndarray:
     if file.syntax in uid.JPEGTransferSyntaxes and file.syntax not in _PLUGINS:
         with closing(JpegDecoder()) as jpeg:
             return next(_by_gdcm(file, jpeg))
-    return next(_by_pydicom(file))
+    start, pixels = file.stream.tell(), next(_by_pydicom(file))
+    if file.syntax in uid.JPEGTransferSyntaxes:
+        file.stream.seek(start)
+        if jpeg_ends_early(next(generate_frames(file.stream, number_of_frames=frame_count(file.header)))):
+            raise _damaged_frame(file, 1, "is cut short")
+    return pixels
 
 
 def _options(file: OpenFile) -> dict[str, Any]:
@@ -85,7 +90,7 @@ def _check_compressed_frames(file: OpenFile) -> None:
     for found, frame in enumerate(generate_frames(file.stream, number_of_frames=count), 1):
         if file.syntax in uid.JPEG2000TransferSyntaxes and not frame.startswith(JPEG_2000_STARTS):
             raise _damaged_frame(file, found, "is damaged or scrambled")
-        if file.syntax != uid.RLELossless and _END_OF_IMAGE not in frame.rstrip(b"\0")[-3:]:
+        if file.syntax != uid.RLELossless and END_OF_IMAGE not in frame.rstrip(b"\0")[-3:]:
             raise _damaged_frame(file, found, "is cut short")
         if file.syntax != uid.RLELossless and _own_size(frame, file.syntax) != size:
             raise _damaged_frame(file, found, "is damaged, or not of the size that the header gives")

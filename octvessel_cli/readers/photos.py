@@ -17,7 +17,7 @@ from octvessel_cli.readers.faults import unreadable
 from octvessel_cli.readers.heidelberg_vol import read_infrared
 from octvessel_cli.readers.model import FoundPhoto
 from octvessel_cli.readers.opt import date_of
-from octvessel_cli.readers.pictures import MAX_PIXELS, PictureError, TooLargeError, open_picture
+from octvessel_cli.readers.pictures import MAX_PIXELS, PictureError, TooLargeError, check_whole, open_picture
 from octvessel_cli.scan import eye_named
 
 MIN_SIDE = 64
@@ -99,6 +99,7 @@ def _read_picture(path: Path) -> np.ndarray:
     try:
         with open_picture(path) as image:
             _check_size(*image.size)
+            check_whole(path, image)
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith(("I", "F")):
                 return _as_bytes(np.asarray(image))

@@ -1,5 +1,6 @@
 """Picture files: the formats that are read, and how one is opened."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -15,6 +16,9 @@ from octvessel_cli.readers.silence import silenced
 MAX_PIXELS = 100_000_000
 FORMATS = {".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP"}
 """Pillow's name for the format of each suffix."""
+
+END_OF_IMAGE = b"\xff\xd9"
+"""A JPEG's last marker."""
 
 _MOST_PAGES = 16
 _PHOTOMETRIC, _MIN_IS_WHITE = 262, 0
@@ -43,6 +47,28 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
         raise PictureError("It is damaged or cut short. Copy or export it again.") from error
 
 
+def check_whole(path: Path, image: Image.Image) -> None:
+    """Raise `EOFError` for a JPEG that ends early, within `open_picture`."""
+    if image.format in ("JPEG", "MPO") and jpeg_ends_early(path.read_bytes()):
+        raise EOFError
+
+
+def jpeg_ends_early(data: bytes) -> bool:
+    """Whether bytes put before its end change a JPEG. Pillow fills in what is missing, and does not say."""
+    with Image.open(stream := io.BytesIO(data), formats=["JPEG"]):
+        end = data.find(END_OF_IMAGE, stream.tell())  # after the header, whose thumbnail has an end too
+    if end < 0:
+        return True
+    coded = data[:end].rstrip(b"\xff")  # a marker may be padded
+    return _preview(coded + END_OF_IMAGE) != _preview(coded + b"\x55" * 64 + END_OF_IMAGE)
+
+
+def _preview(jpeg: bytes) -> bytes:
+    with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as image:
+        image.draft(None, (1, 1))
+        return image.tobytes()
+
+
 def read_pixels(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     """A picture as a viewer shows it, ``[row, column, 1 or 3]``, and its 8-bit opacity if it has one."""
     try:
@@ -61,6 +87,7 @@ def read_pixels(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
 
 def _decoded(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     with open_picture(path) as stored:
+        check_whole(path, stored)
         if stored.format != "MPO" and getattr(stored, "n_frames", 1) > 1:
             sizes = [frame.size for frame in islice(ImageSequence.Iterator(stored), _MOST_PAGES)]
             if sizes.count(max(sizes)) > 1:  # smaller ones are thumbnails
