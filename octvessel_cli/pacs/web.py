@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any
+from xml.etree import ElementTree
 
 import requests
 from dicomweb_client import DICOMwebClient
@@ -16,6 +17,7 @@ from octvessel_cli.pacs.nodes import Node, NodeError
 from octvessel_cli.pacs.objects import Outcome, Outgoing, StoreStatus, class_name
 from octvessel_cli.pacs.security import Tls
 from octvessel_cli.pacs.workarounds import TlsAdapter, keep_port_in_host_header
+from octvessel_cli.readers.dicom_file import text
 
 _JSON = "application/dicom+json"
 _PROCESSING_FAILURE = 0x0110
@@ -150,8 +152,16 @@ def _outcome(node: Node, outgoing: Outgoing, response: requests.Response) -> Out
                 )
         if failures:
             return Outcome(StoreStatus.STORED)
-        if code == HTTPStatus.OK or (code == HTTPStatus.ACCEPTED and receipt.get("ReferencedSOPSequence")):
-            return Outcome(StoreStatus.STORED)
+        if code in (HTTPStatus.OK, HTTPStatus.ACCEPTED):
+            stored = receipt.get("ReferencedSOPSequence") or ()
+            listed = any(
+                text(each, "ReferencedSOPInstanceUID") in ("", outgoing.instance_uid) for each in stored
+            )
+            # With no receipt to say otherwise, 200 means that all was stored. 202 means only some.
+            if listed or (code == HTTPStatus.OK and not receipt):
+                return Outcome(StoreStatus.STORED)
+            reason = f"{node.name} answered {_http(response)}, but does not list the object as stored."
+            return Outcome(StoreStatus.LATER, reason)
     reason = f"{node.name} answered {_http(response)} for {class_name(outgoing.class_uid)}."
     if code in _ABOUT_THE_OBJECT:
         return Outcome(StoreStatus.REFUSED, reason)
@@ -164,7 +174,21 @@ def _outcome(node: Node, outgoing: Outgoing, response: requests.Response) -> Out
 def _receipt(response: requests.Response) -> Dataset | None:
     """Parse the answer to a STOW-RS. Gives None for anything else, such as a login page."""
     try:
+        if response.content.lstrip().startswith(b"<"):  # some answer in XML, whatever is asked for
+            root = ElementTree.fromstring(response.content.lstrip())
+            return Dataset.from_json(_as_json(root)) if root.tag.endswith("NativeDicomModel") else None
         parsed = response.json() if response.content else {}
         return Dataset.from_json(parsed[0] if isinstance(parsed, list) else parsed)
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except (AttributeError, LookupError, TypeError, ValueError, ElementTree.ParseError):
         return None
+
+
+def _as_json(dataset: ElementTree.Element) -> dict[str, Any]:
+    """A data set of PS3.19's XML model, in the JSON model."""
+    return {
+        element.attrib["tag"]: {
+            "vr": element.attrib["vr"],
+            "Value": [_as_json(each) if each.tag.endswith("Item") else each.text for each in element],
+        }
+        for element in dataset
+    }

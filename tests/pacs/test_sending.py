@@ -157,15 +157,29 @@ def web_server(code, body="", headers=(), tls=None):
             server.shutdown()
 
 
-def receipt(tag, reason=None):
-    entry = {"00081197": {"vr": "US", "Value": [reason]}} if reason else {"00081155": {"vr": "UI"}}
+SENT = "THE-UID-SENT"
+
+
+def receipt(tag, reason=None, instance=SENT):
+    entry = {"00081155": {"vr": "UI", "Value": [instance]}}
+    entry |= {"00081197": {"vr": "US", "Value": [reason]}} if reason else {}
     return json.dumps({tag: {"vr": "SQ", "Value": [entry]}})
+
+
+def xml_receipt(tag, reason=None):
+    element = '<DicomAttribute tag="{}" vr="{}"><Value number="1">{}</Value></DicomAttribute>'.format
+    entry = element("00081155", "UI", SENT) + (element("00081197", "US", reason) if reason else "")
+    return f"""<?xml version="1.0" encoding="utf-8"?>
+        <NativeDicomModel xmlns="http://dicom.nema.org/PS3.19/models/NativeDICOM">
+          <DicomAttribute tag="{tag}" vr="SQ"><Item number="1">{entry}</Item></DicomAttribute>
+        </NativeDicomModel>"""
 
 
 @pytest.mark.parametrize(
     ("code", "body", "verdict"),
     [
         (200, receipt("00081199"), StoreStatus.STORED),
+        (202, receipt("00081199", instance=""), StoreStatus.STORED),
         (202, receipt("00081199"), StoreStatus.STORED),
         (202, receipt("00081198", 0xA700), StoreStatus.LATER),
         (200, receipt("00081198", 0x0122), StoreStatus.REFUSED),
@@ -176,6 +190,16 @@ def receipt(tag, reason=None):
         (409, receipt("00081198"), StoreStatus.LATER),
         (409, receipt("00081198", 0x0111), StoreStatus.STORED),
         (409, receipt("00081198", 45070), StoreStatus.STORED),
+        (200, receipt("00081199", instance="1.2.3"), StoreStatus.LATER),
+        (202, receipt("00081199", instance="1.2.3"), StoreStatus.LATER),
+        (200, '{"00081198": {"vr": "SQ"}, "00081199": {"vr": "SQ", "Value": []}}', StoreStatus.LATER),
+        (200, "", StoreStatus.STORED),
+        (202, "", StoreStatus.LATER),
+        (200, xml_receipt("00081199"), StoreStatus.STORED),
+        (200, xml_receipt("00081198", 0xA700), StoreStatus.LATER),
+        (409, xml_receipt("00081198", 0xB00F), StoreStatus.LATER),
+        (409, xml_receipt("00081198", 45070), StoreStatus.STORED),
+        (200, "<html/>", StoreStatus.LATER),
         (200, "<html>Please log in</html>", StoreStatus.LATER),
         (200, '{"error": "no session"}', StoreStatus.LATER),
         (302, "", StoreStatus.LATER),
@@ -185,6 +209,7 @@ def receipt(tag, reason=None):
     ],
 )
 def test_only_a_receipt_counts_as_stored_over_dicomweb(three, code, body, verdict):
+    body = body.replace(SENT, three[0].instance_uid)
     with web_server(code, body, [("Location", "/login")]) as (address, requests):
         assert verdicts(three[:1], address=address) == [verdict]
     assert len(requests) == 1
