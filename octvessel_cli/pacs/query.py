@@ -1,6 +1,7 @@
 """Finding a PACS's series, by C-FIND or QIDO-RS."""
 
 import datetime
+import math
 import re
 from dataclasses import dataclass
 
@@ -73,6 +74,8 @@ class FoundSeries:
     date: str
     modality: str
     description: str
+    objects: int | None = None
+    """How many it holds, if the PACS says."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,8 @@ def find_series(node: Node, title: str, query: Query) -> Listing:
                 if query.modalities is None or modality in query.modalities:
                     series_uid = _checked_uid(node, series, "SeriesInstanceUID")
                     facts = text(study, "StudyDate"), modality, text(series, "SeriesDescription")
-                    found.add(FoundSeries(study_uid, series_uid, *facts))
+                    objects = _count(series, "NumberOfSeriesRelatedInstances")
+                    found.add(FoundSeries(study_uid, series_uid, *facts, objects))
     return Listing(sorted(found, key=lambda each: (each.date, each.study_uid, each.series_uid)), cuts)
 
 
@@ -115,18 +119,23 @@ def values_in(node: Node, title: str, series: FoundSeries, keyword: str) -> set[
 
 
 def _series_of(search: Search, study: Dataset, modalities: frozenset[str] | None) -> Matches:
-    """List a study's series. If the PACS gives fewer than it states, ask for each modality alone."""
-    keys = dict.fromkeys(("SeriesInstanceUID", "Modality", "SeriesDescription"), "")
-    keys["StudyInstanceUID"] = text(study, "StudyInstanceUID")
-    first, count = search("SERIES", keys), text(study, "NumberOfStudyRelatedSeries")
-    stated = int(count) if count.isdecimal() else 0
-    if not first.cut and not 1 < len(first.found) < stated:
+    """List a study's series. Unless the PACS gives as many as it states, ask for each modality alone."""
+    asked_for = "SeriesInstanceUID", "Modality", "SeriesDescription", "NumberOfSeriesRelatedInstances"
+    keys = dict.fromkeys(asked_for, "") | {"StudyInstanceUID": text(study, "StudyInstanceUID")}
+    first, stated = search("SERIES", keys), _count(study, "NumberOfStudyRelatedSeries")
+    if not first.cut and not 1 < len(first.found) < (stated or math.inf):
         return first
     wanted = modalities or re.findall(r"\w+", str(study.get("ModalitiesInStudy") or ""))
     answers = [search("SERIES", keys | {"Modality": modality}) for modality in sorted(wanted)]
     found = {text(each, "SeriesInstanceUID"): each for answer in (first, *answers) for each in answer.found}
+    if not (first.cut or stated) and len(found) == len(first.found):  # nothing shows a limit
+        return first
     doubtful = not modalities or any(each.cut or len(each.found) >= len(first.found) for each in answers)
-    return Matches(list(found.values()), cut=doubtful and not 0 < stated <= len(found))
+    return Matches(list(found.values()), cut=doubtful and len(found) < (stated or math.inf))
+
+
+def _count(match: Dataset, keyword: str) -> int | None:
+    return int(count) if (count := text(match, keyword)).isdecimal() else None
 
 
 def _checked_uid(node: Node, match: Dataset, keyword: str) -> str:

@@ -83,8 +83,17 @@ def retrieve(
     with way as fetch:
         for series in wanted:
             folder.study_uid, folder.paths = series.study_uid, []
-            fault = fetch(series) or ("" if folder.paths else f"{node.name} sent nothing to us.")
+            fault = fetch(series) or _shortfall(node, series, len(folder.paths))
             yield Fetched(series, tuple(folder.paths), fault)
+
+
+def _shortfall(node: Node, series: FoundSeries, received: int) -> str:
+    """A PACS may report success though it left objects out, by a limit or a fault of its own."""
+    if not received:
+        return f"{node.name} sent nothing to us."
+    if received < (series.objects or 0):
+        return f"{node.name} sent {received} of the {series.objects} objects that it lists."
+    return ""
 
 
 @contextmanager

@@ -82,7 +82,7 @@ class _Find:
 @dataclass(frozen=True)
 class _Qido:
     node: Node
-    service: web.DICOMwebClient
+    service: web.Client
 
     def __call__(self, level: str, keys: Keys) -> Matches:
         """Page until nothing is new: a server may give fewer than it is asked for, or ignore the offset."""
@@ -93,12 +93,14 @@ class _Qido:
             study = filters.pop("StudyInstanceUID")
             search, unique = partial(self.service.search_for_series, study), "SeriesInstanceUID"
         matches: dict[str, Dataset] = {}
+        cut = False
         while True:
             page = web.matches(self.node, search, limit=_PAGE, offset=len(matches), search_filters=filters)
             new = {key: match for match in page if (key := text(match, unique)) not in matches}
             if not new:
-                return Matches(list(matches.values()))
+                return Matches(list(matches.values()), cut)
             matches |= new
+            cut = self.service.got_only_part
 
     def instances(self, keys: Keys) -> list[Dataset]:
         filters = {keyword: value for keyword, value in keys.items() if value}

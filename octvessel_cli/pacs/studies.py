@@ -69,6 +69,12 @@ def find_studies(
     halving.complete(first, keys, _DAYS, days)
     studies = list(halving.studies.values())
     if not first.cut and len(studies) == len(first.found):
+        if halving.unsettled and len(studies) > 2:  # two are often one for each eye
+            _log.warning(
+                "Of the %d studies, some share a minute or lack a date or time. If the PACS has a limit on "
+                "results near that number, it may have cut the list short.",
+                len(studies),
+            )
         return Matches(studies)
     # What lacks a date or a time is in no half.
     unplaced = any(not axis.values([study]) for axis in halving.axes_cut for study in studies)
@@ -82,7 +88,7 @@ class _Halving:
         self._search, self._limit = search, limit
         self.studies: dict[str, Dataset] = {}
         self.unsettled = False
-        """Whether an answer that reached the limit could not be halved."""
+        """Whether halving could not cover an answer that reached the limit."""
         self.axes_cut: set[_Axis] = set()
         """Those along which halving found more."""
 
@@ -97,8 +103,9 @@ class _Halving:
             for piece in pieces:
                 narrower = keys | {axis.keyword: axis.key(piece)}
                 self.complete(self._search("STUDY", narrower), narrower, axis, piece)
-            if not pieces:  # objects often have a limit of their own, and so can show that there are more
+            if not pieces or not all(axis.values([study]) for study in matches.found):
                 self.unsettled = True
+                # Objects often have a limit of their own, and so can show that there are more.
                 self._keep([each for each in self._search.instances(keys) if text(each, "StudyInstanceUID")])
         except NodeError as error:  # not every PACS searches by time
             self.unsettled = True

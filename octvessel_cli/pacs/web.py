@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import requests
 from dicomweb_client import DICOMwebClient
 from pydicom import Dataset
+from pydicom.dataelem import RawDataElement
 
 from octvessel_cli.pacs.dimse import DUPLICATE, judge_failure
 from octvessel_cli.pacs.nodes import Node, NodeError
@@ -24,6 +25,8 @@ _PROCESSING_FAILURE = 0x0110
 _HELD_ALREADY = {DUPLICATE, 45070}
 """The second is Azure's. Its next number means only that another process is creating the object."""
 _ABOUT_THE_OBJECT = {400, 409, 413, 415, 422}
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+_FIRST_OF_THE_PIXELS = 0x7FE00008
 
 
 @contextmanager
@@ -76,13 +79,25 @@ def _not_dicomweb(node: Node) -> str:
     return f"{node.name} answers, but not as DICOMweb does. Its address should end just before /studies."
 
 
+class Client(DICOMwebClient):
+    def __init__(self, node: Node, session: requests.Session) -> None:
+        super().__init__(node.address, session, timeout=node.timeout_seconds, permissive_uid=True)
+        self.set_http_retry_params(retry=False)
+        keep_port_in_host_header(self)
+        self.got_only_part = False
+        """Whether the last answer said that there is more. dicomweb-client does not tell."""
+        session.hooks["response"].append(self._on_response)
+
+    def _on_response(self, response: requests.Response, **_: Any) -> None:
+        warning = response.headers.get("Warning", "").lower()
+        partial = response.status_code == HTTPStatus.PARTIAL_CONTENT
+        self.got_only_part = partial or "additional results" in warning
+
+
 @contextmanager
-def client(node: Node) -> Iterator[DICOMwebClient]:
+def client(node: Node) -> Iterator[Client]:
     with _session(node) as session:
-        service = DICOMwebClient(node.address, session, timeout=node.timeout_seconds, permissive_uid=True)
-        service.set_http_retry_params(retry=False)
-        keep_port_in_host_header(service)
-        yield service
+        yield Client(node, session)
 
 
 @contextmanager
@@ -106,7 +121,20 @@ def matches(node: Node, search: Callable[..., list[Any]], **parameters: Any) -> 
 def series_objects(node: Node, study_uid: str, series_uid: str) -> Iterator[Dataset]:
     """Fetch a series' objects as they are stored, or raise `NodeError`."""
     with client(node) as service, _parsing_answer(node):
-        yield from service.iter_series(study_uid, series_uid, (("application/dicom", "*"),))
+        for instance in service.iter_series(study_uid, series_uid, (("application/dicom", "*"),)):
+            if _lacks_its_end(instance):
+                raise NodeError(f"{node.name} broke off within an object.")
+            yield instance
+        if service.got_only_part:
+            raise NodeError(f"{node.name} answered that it gives only a part (HTTP 206).")
+
+
+def _lacks_its_end(instance: Dataset) -> bool:
+    """pydicom reads an object that is cut short without an error, and saves it as if it were whole."""
+    last = instance.get_item(max(instance.keys(), default=0))
+    if isinstance(last, RawDataElement) and len(last.value or b"") < last.length < _UNDEFINED_LENGTH:
+        return True
+    return last is None or ("BitsAllocated" in instance and last.tag < _FIRST_OF_THE_PIXELS)
 
 
 def echo(node: Node) -> None:

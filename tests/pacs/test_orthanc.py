@@ -172,6 +172,27 @@ def test_pull_gets_past_a_limit_on_results_or_names_it_and_fetches_any_class(tmp
 
 
 @only_where(ISOLATED)
+@pytest.mark.parametrize("most_objects", [0, 3])
+def test_no_cut_is_silent_among_studies_that_no_time_parts(tmp_path, caplog, most_objects):
+    with Orthanc(tmp_path / "orthanc", LimitFindResults=3, LimitFindInstances=most_objects) as orthanc:
+        for number in range(6):
+            orthanc.upload(
+                filed("alike", 10 + number),
+                filed("untimed", 20 + number, StudyTime=""),
+                filed("mixed", 30 + number, StudyDate=f"2021031{number}" if number < 2 else ""),
+                filed("frames", 40),
+            )
+        for number, node in enumerate((orthanc.address, f"{orthanc.url}/dicom-web")):
+            for patient in ("alike", "untimed", "mixed"):
+                caplog.clear()
+                code = command("pull", node, "--patient-id", patient, "--list").exit_code
+                assert code == 5 or (most_objects and "may have cut" in caplog.text), (node, patient)
+            result = command("pull", node, "--patient-id", "frames", "--json", "-o", tmp_path / str(number))
+            series = json.loads(result.stdout)
+            assert (result.exit_code, series["objects"], len(series["files"])) == (0, 6, 6)
+
+
+@only_where(ISOLATED)
 def test_forwarding_outlasts_the_listeners_absence_a_refusal_and_a_restart_of_orthanc(tmp_path):
     port, photos = free_port(), [filed("P", number) for number in range(5)]
     orthanc = Orthanc(tmp_path / "orthanc", port, forwarding="scans", JobsHistorySize=2)

@@ -77,13 +77,18 @@ def test_a_cut_among_undated_studies_is_named():
 
 
 @contextmanager
-def find_scp(studies, ending):
-    """It gives three matches at most, and then ends with this status. Each study has a scan."""
+def find_scp(studies, ending, modalities=("OPT",)):
+    """It gives three matches at most, and then ends with this status. Each study has these series."""
 
     def find(event):
         asked = event.identifier
         if asked.QueryRetrieveLevel == "SERIES":
-            yield 0xFF00, item(SeriesInstanceUID=f"{asked.StudyInstanceUID}.1", Modality="OPT")
+            series = [
+                (0xFF00, item(SeriesInstanceUID=f"{asked.StudyInstanceUID}.{number}", Modality=modality))
+                for number, modality in enumerate(modalities)
+                if asked.Modality in ("", modality)
+            ]
+            yield from series[:3]
             return
         matches = Limited(studies, 3, True)(
             "STUDY", {key: asked[key].value for key in ("StudyDate", "StudyTime")}
@@ -109,3 +114,13 @@ def test_pull_lists_all_by_c_find_or_names_the_cut(ending, days, listed, code):
         result = CliRunner().invoke(app, ["pull", node, "--patient-id", "P", "--list"])
     assert (len(result.stdout.splitlines()), result.exit_code) == (listed, code)
     assert ("cut the list of studies short" in result.stderr) == bool(code)
+
+
+@pytest.mark.parametrize(
+    ("modalities", "listed", "code"),
+    [("OT OT SR SEG OPT OP", 2, 0), ("OT OPT OPT OPT OPT", 3, 5), ("OPT OPT", 2, 0)],
+)
+def test_a_cut_among_series_is_undone_or_named_though_their_number_is_not_stated(modalities, listed, code):
+    with find_scp([study(1)], 0, modalities.split()) as node:
+        result = CliRunner().invoke(app, ["pull", node, "--patient-id", "P", "--list"])
+    assert (len(result.stdout.splitlines()), result.exit_code) == (listed, code)

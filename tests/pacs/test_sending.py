@@ -1,5 +1,6 @@
 """`echo`, `send` and `run --send-to`, against peers that misbehave."""
 
+import io
 import json
 import socket
 import threading
@@ -12,6 +13,7 @@ from pynetdicom import evt
 from typer.testing import CliRunner
 
 from octvessel_cli.commands.app import app
+from octvessel_cli.dicom.common import item
 from octvessel_cli.jobs import processor
 from octvessel_cli.pacs import dimse, sending
 from octvessel_cli.pacs.nodes import Node, NodeError
@@ -23,7 +25,7 @@ from octvessel_cli.pacs.sending import send_once
 from octvessel_cli.pacs.settings import Config
 from tests.builders import make_scan, save_source
 from tests.pacs import light
-from tests.pacs.peers import RESULTS_OF_A_SCAN, Pacs, companion, cube, free_port
+from tests.pacs.peers import RESULTS_OF_A_SCAN, STUDY, Pacs, companion, cube, free_port
 from tests.pacs.programs import tls_table
 
 
@@ -143,7 +145,7 @@ def web_server(code, body="", headers=(), tls=None):
             for header in headers:
                 self.send_header(*header)
             self.end_headers()
-            self.wfile.write(body.encode())
+            self.wfile.write(body if isinstance(body, bytes) else body.encode())
 
         do_GET = do_POST  # noqa: N815
 
@@ -245,3 +247,39 @@ def test_a_search_or_a_fetch_that_gets_another_answer_than_dicomweb_says_so(tmp_
             sending.echo(node, "OCTVESSEL")
         (fetched,) = retrieve(node, Config(), [FoundSeries("1.2", "1.2.3", "", "OPT", "")], tmp_path)
         assert "not as DICOMweb does" in fetched.fault
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize(
+    ("code", "lost_bytes", "listed", "kept", "words"),
+    [
+        (200, 0, 2, 2, ""),
+        (206, 0, None, 2, "only a part"),
+        (200, 0, 3, 2, "2 of the 3 objects"),
+        (200, 500, 2, 1, "broke off"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:End of file")
+def test_a_series_that_comes_short_by_wado_is_incomplete(
+    tmp_path, compressed, code, lost_bytes, listed, kept, words
+):
+    body = b""
+    for scan in (cube(0), cube(1)):
+        if compressed:
+            scan.compress(uid.RLELossless, encoding_plugin="pydicom")
+        scan.save_as(file := io.BytesIO(), enforce_file_format=True)
+        body += b"--B\r\nContent-Type: application/dicom\r\n\r\n" + file.getvalue() + b"\r\n"
+    body = body[:-lost_bytes] if lost_bytes else body + b"--B--"
+    with web_server(code, body, [("Content-Type", "multipart/related; boundary=B")]) as (address, _):
+        series = FoundSeries(STUDY, "1.2.3", "", "OPT", "", listed)
+        (fetched,) = retrieve(Config().node(address), Config(), [series], tmp_path)
+    assert (len(list(tmp_path.glob("*/*"))), bool(fetched.fault)) == (kept, bool(words))
+    assert words in fetched.fault
+
+
+@pytest.mark.parametrize("warning", ["", "299 pacs: There are 4 additional results that can be requested"])
+def test_a_search_that_promises_more_and_never_gives_it_is_cut(warning):
+    match = item(StudyInstanceUID="1.2", SeriesInstanceUID="1.2.3", PatientID="P1", Modality="OPT")
+    with web_server(200, json.dumps([match.to_json_dict()]), [("Warning", warning)]) as (address, _):
+        result = command("pull", address, "--patient-id", "P1", "--list")
+    assert (len(result.stdout.splitlines()), result.exit_code) == (1, 5 if warning else 0)
