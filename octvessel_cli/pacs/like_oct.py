@@ -20,7 +20,9 @@ _FEWEST_BSCANS = 10
 def is_of_another_instrument(path: Path) -> bool:
     try:
         with open_dicom(path) as file:
-            return text(file.header, "Modality") in _OTHER_INSTRUMENTS
+            modality = text(file.header, "Modality")
+            is_of_a_camera = modality == "OP" and sop_class(file.header) == uid.RawDataStorage
+            return is_of_a_camera or modality in _OTHER_INSTRUMENTS
     except InputError:
         return False
 

@@ -191,6 +191,7 @@ def test_a_study_with_no_readable_scan_needs_a_person_and_stays_until_dismissed(
         companion(uid.EncapsulatedPDFStorage, Modality="OPT"),
         companion(uid.EnhancedMRImageStorage, Modality="MR", Rows=9, NumberOfFrames=49),
         companion(uid.RawDataStorage, Modality="OPV", Manufacturer="Carl Zeiss Meditec"),
+        companion(uid.RawDataStorage, Modality="OP", Manufacturer="Carl Zeiss Meditec"),
     ],
 )
 def test_a_study_with_nothing_like_oct_needs_nobody_and_expires(site, skip_ahead, dataset):
