@@ -7,6 +7,7 @@ local owed = {}  -- instances, in the order to send them
 local job = nil  -- it is sending the first of them
 local tries = 0
 local stopping = false
+local has_timer = false  -- known by its first beat, since an older Orthanc ignores the setting
 
 local function list_path()
   return (GetOrthancConfiguration()['StorageDirectory'] or '.') .. '/octvessel-owed.txt'
@@ -54,6 +55,7 @@ function Finalize()
 end
 
 function OnHeartBeat()
+  has_timer = true
   if not job and owed[1] then
     send_next()
   end
@@ -78,7 +80,6 @@ function OnJobFailure(id)
   if id ~= job or stopping then
     return
   end
-  local has_timer = (GetOrthancConfiguration()['LuaHeartBeatPeriod'] or 0) > 0
   if not has_timer then
     os.execute('sleep 0.25')  -- no longer, since Orthanc's HTTP requests wait for this script
     tries = tries + 1

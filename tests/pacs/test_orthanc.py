@@ -195,7 +195,8 @@ def test_no_cut_is_silent_among_studies_that_no_time_parts(tmp_path, caplog, mos
 @only_where(ISOLATED)
 def test_forwarding_outlasts_the_listeners_absence_a_refusal_and_a_restart_of_orthanc(tmp_path):
     port, photos = free_port(), [filed("P", number) for number in range(5)]
-    orthanc = Orthanc(tmp_path / "orthanc", port, forwarding="scans", JobsHistorySize=2)
+    ignored = {"LuaHeartBeatPeriod": 5}  # by Orthanc 1.10
+    orthanc = Orthanc(tmp_path / "orthanc", port, forwarding="scans", JobsHistorySize=2, **ignored)
     with orthanc:
         orthanc.upload(*photos, filed("P", 99, Modality="OT"))
         wait_until(lambda: "Connection refused" in (orthanc.folder / "orthanc.log").read_text())
@@ -217,8 +218,9 @@ def test_with_a_heartbeat_forwarding_tries_again_at_each_beat(tmp_path):
     """Orthanc 1.10 has none, so the test calls it."""
     port, settings = free_port(), {"LuaHeartBeatPeriod": 3600, "ExecuteLuaEnabled": True}
     with Orthanc(tmp_path / "orthanc", port, forwarding="scans", **settings) as orthanc:
+        beat = partial(orthanc.http.post, f"{orthanc.url}/tools/execute-script", data="OnHeartBeat()")
+        beat().raise_for_status()
         orthanc.upload(filed("P", 1), filed("P", 2))
         wait_until(lambda: {job["State"] for job in orthanc.get("/jobs?expand")} == {"Failure"})
         with Pacs(port=port) as listener:
-            beat = partial(orthanc.http.post, f"{orthanc.url}/tools/execute-script", data="OnHeartBeat()")
             wait_until(lambda: beat().ok and len(listener.stored) == 2)
