@@ -51,7 +51,7 @@ class Failure:
             where = f" ({fault.filename})" if fault.filename and not private else ""
             what = fault.strerror or (type(fault).__name__ if private else fault)
             return cls(Cause.DISK if full else Cause.ERROR, f"Could not finish: {what}{where}.")
-        if isinstance(error, MemoryError):
+        if isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error):  # PyTorch's RuntimeError
             return cls(Cause.CRASH, "Could not finish: out of memory. Close other programs, and try again.")
         if words := card_fault(error):
             advice = "Close other programs that use it, or give --device cpu."

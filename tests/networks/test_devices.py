@@ -16,6 +16,7 @@ FAULTS = [
     (torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB."), "memory is full"),
     (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate`"), "memory is full"),
     (RuntimeError("cuDNN error: CUDNN_STATUS_EXECUTION_FAILED"), "reported a CUDA error"),
+    (RuntimeError("GET was unable to find an engine to execute this computation"), "reported a CUDA error"),
 ]
 
 
@@ -47,6 +48,12 @@ def test_the_cpu_takes_over_from_a_card_that_fails_its_trial(cards, monkeypatch,
 def test_a_cards_fault_is_told_plainly_and_not_as_our_bug(error, words):
     failure = Failure.of(error)
     assert (failure.cause, words in failure.reason, "bug" in failure.reason) == (Cause.CRASH, True, False)
+
+
+def test_pytorchs_lack_of_main_memory_is_told_plainly_too():
+    with pytest.raises(RuntimeError) as raised:
+        torch.empty(2**60, dtype=torch.uint8)
+    assert Failure.of(raised.value) == Failure.of(MemoryError())
 
 
 def test_workers_take_the_cards_in_turn(cards, monkeypatch):
