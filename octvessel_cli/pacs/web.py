@@ -6,22 +6,27 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any
+from xml.etree import ElementTree
 
 import requests
 from dicomweb_client import DICOMwebClient
 from pydicom import Dataset
+from pydicom.dataelem import RawDataElement
 
 from octvessel_cli.pacs.dimse import DUPLICATE, judge_failure
 from octvessel_cli.pacs.nodes import Node, NodeError
 from octvessel_cli.pacs.objects import Outcome, Outgoing, StoreStatus, class_name
 from octvessel_cli.pacs.security import Tls
 from octvessel_cli.pacs.workarounds import TlsAdapter, keep_port_in_host_header
+from octvessel_cli.readers.dicom_file import text
 
 _JSON = "application/dicom+json"
 _PROCESSING_FAILURE = 0x0110
 _HELD_ALREADY = {DUPLICATE, 45070}
 """The second is Azure's. Its next number means only that another process is creating the object."""
 _ABOUT_THE_OBJECT = {400, 409, 413, 415, 422}
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+_FIRST_OF_THE_PIXELS = 0x7FE00008
 
 
 @contextmanager
@@ -74,13 +79,25 @@ def _not_dicomweb(node: Node) -> str:
     return f"{node.name} answers, but not as DICOMweb does. Its address should end just before /studies."
 
 
+class Client(DICOMwebClient):
+    def __init__(self, node: Node, session: requests.Session) -> None:
+        super().__init__(node.address, session, timeout=node.timeout_seconds, permissive_uid=True)
+        self.set_http_retry_params(retry=False)
+        keep_port_in_host_header(self)
+        self.got_only_part = False
+        """Whether the last answer said that there is more. dicomweb-client does not tell."""
+        session.hooks["response"].append(self._on_response)
+
+    def _on_response(self, response: requests.Response, **_: Any) -> None:
+        warning = response.headers.get("Warning", "").lower()
+        partial = response.status_code == HTTPStatus.PARTIAL_CONTENT
+        self.got_only_part = partial or "additional results" in warning
+
+
 @contextmanager
-def client(node: Node) -> Iterator[DICOMwebClient]:
+def client(node: Node) -> Iterator[Client]:
     with _session(node) as session:
-        service = DICOMwebClient(node.address, session, timeout=node.timeout_seconds, permissive_uid=True)
-        service.set_http_retry_params(retry=False)
-        keep_port_in_host_header(service)
-        yield service
+        yield Client(node, session)
 
 
 @contextmanager
@@ -104,7 +121,20 @@ def matches(node: Node, search: Callable[..., list[Any]], **parameters: Any) -> 
 def series_objects(node: Node, study_uid: str, series_uid: str) -> Iterator[Dataset]:
     """Fetch a series' objects as they are stored, or raise `NodeError`."""
     with client(node) as service, _parsing_answer(node):
-        yield from service.iter_series(study_uid, series_uid, (("application/dicom", "*"),))
+        for instance in service.iter_series(study_uid, series_uid, (("application/dicom", "*"),)):
+            if _lacks_its_end(instance):
+                raise NodeError(f"{node.name} broke off within an object.")
+            yield instance
+        if service.got_only_part:
+            raise NodeError(f"{node.name} answered that it gives only a part (HTTP 206).")
+
+
+def _lacks_its_end(instance: Dataset) -> bool:
+    """pydicom reads an object that is cut short without an error, and saves it as if it were whole."""
+    last = instance.get_item(max(instance.keys(), default=0))
+    if isinstance(last, RawDataElement) and len(last.value or b"") < last.length < _UNDEFINED_LENGTH:
+        return True
+    return last is None or ("BitsAllocated" in instance and last.tag < _FIRST_OF_THE_PIXELS)
 
 
 def echo(node: Node) -> None:
@@ -150,8 +180,16 @@ def _outcome(node: Node, outgoing: Outgoing, response: requests.Response) -> Out
                 )
         if failures:
             return Outcome(StoreStatus.STORED)
-        if code == HTTPStatus.OK or (code == HTTPStatus.ACCEPTED and receipt.get("ReferencedSOPSequence")):
-            return Outcome(StoreStatus.STORED)
+        if code in (HTTPStatus.OK, HTTPStatus.ACCEPTED):
+            stored = receipt.get("ReferencedSOPSequence") or ()
+            listed = any(
+                text(each, "ReferencedSOPInstanceUID") in ("", outgoing.instance_uid) for each in stored
+            )
+            # With no receipt to say otherwise, 200 means that all was stored. 202 means only some.
+            if listed or (code == HTTPStatus.OK and not receipt):
+                return Outcome(StoreStatus.STORED)
+            reason = f"{node.name} answered {_http(response)}, but does not list the object as stored."
+            return Outcome(StoreStatus.LATER, reason)
     reason = f"{node.name} answered {_http(response)} for {class_name(outgoing.class_uid)}."
     if code in _ABOUT_THE_OBJECT:
         return Outcome(StoreStatus.REFUSED, reason)
@@ -164,7 +202,21 @@ def _outcome(node: Node, outgoing: Outgoing, response: requests.Response) -> Out
 def _receipt(response: requests.Response) -> Dataset | None:
     """Parse the answer to a STOW-RS. Gives None for anything else, such as a login page."""
     try:
+        if response.content.lstrip().startswith(b"<"):  # some answer in XML, whatever is asked for
+            root = ElementTree.fromstring(response.content.lstrip())
+            return Dataset.from_json(_as_json(root)) if root.tag.endswith("NativeDicomModel") else None
         parsed = response.json() if response.content else {}
         return Dataset.from_json(parsed[0] if isinstance(parsed, list) else parsed)
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except (AttributeError, LookupError, TypeError, ValueError, ElementTree.ParseError):
         return None
+
+
+def _as_json(dataset: ElementTree.Element) -> dict[str, Any]:
+    """A data set of PS3.19's XML model, in the JSON model."""
+    return {
+        element.attrib["tag"]: {
+            "vr": element.attrib["vr"],
+            "Value": [_as_json(each) if each.tag.endswith("Item") else each.text for each in element],
+        }
+        for element in dataset
+    }

@@ -172,9 +172,31 @@ def test_pull_gets_past_a_limit_on_results_or_names_it_and_fetches_any_class(tmp
 
 
 @only_where(ISOLATED)
+@pytest.mark.parametrize("most_objects", [0, 3])
+def test_no_cut_is_silent_among_studies_that_no_time_parts(tmp_path, caplog, most_objects):
+    with Orthanc(tmp_path / "orthanc", LimitFindResults=3, LimitFindInstances=most_objects) as orthanc:
+        for number in range(6):
+            orthanc.upload(
+                filed("alike", 10 + number),
+                filed("untimed", 20 + number, StudyTime=""),
+                filed("mixed", 30 + number, StudyDate=f"2021031{number}" if number < 2 else ""),
+                filed("frames", 40),
+            )
+        for number, node in enumerate((orthanc.address, f"{orthanc.url}/dicom-web")):
+            for patient in ("alike", "untimed", "mixed"):
+                caplog.clear()
+                code = command("pull", node, "--patient-id", patient, "--list").exit_code
+                assert code == 5 or (most_objects and "may have cut" in caplog.text), (node, patient)
+            result = command("pull", node, "--patient-id", "frames", "--json", "-o", tmp_path / str(number))
+            series = json.loads(result.stdout)
+            assert (result.exit_code, series["objects"], len(series["files"])) == (0, 6, 6)
+
+
+@only_where(ISOLATED)
 def test_forwarding_outlasts_the_listeners_absence_a_refusal_and_a_restart_of_orthanc(tmp_path):
     port, photos = free_port(), [filed("P", number) for number in range(5)]
-    orthanc = Orthanc(tmp_path / "orthanc", port, forwarding="scans", JobsHistorySize=2)
+    ignored = {"LuaHeartBeatPeriod": 5}  # by Orthanc 1.10
+    orthanc = Orthanc(tmp_path / "orthanc", port, forwarding="scans", JobsHistorySize=2, **ignored)
     with orthanc:
         orthanc.upload(*photos, filed("P", 99, Modality="OT"))
         wait_until(lambda: "Connection refused" in (orthanc.folder / "orthanc.log").read_text())
@@ -196,8 +218,9 @@ def test_with_a_heartbeat_forwarding_tries_again_at_each_beat(tmp_path):
     """Orthanc 1.10 has none, so the test calls it."""
     port, settings = free_port(), {"LuaHeartBeatPeriod": 3600, "ExecuteLuaEnabled": True}
     with Orthanc(tmp_path / "orthanc", port, forwarding="scans", **settings) as orthanc:
+        beat = partial(orthanc.http.post, f"{orthanc.url}/tools/execute-script", data="OnHeartBeat()")
+        beat().raise_for_status()
         orthanc.upload(filed("P", 1), filed("P", 2))
         wait_until(lambda: {job["State"] for job in orthanc.get("/jobs?expand")} == {"Failure"})
         with Pacs(port=port) as listener:
-            beat = partial(orthanc.http.post, f"{orthanc.url}/tools/execute-script", data="OnHeartBeat()")
             wait_until(lambda: beat().ok and len(listener.stored) == 2)

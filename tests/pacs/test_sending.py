@@ -1,5 +1,6 @@
 """`echo`, `send` and `run --send-to`, against peers that misbehave."""
 
+import io
 import json
 import socket
 import threading
@@ -12,6 +13,7 @@ from pynetdicom import evt
 from typer.testing import CliRunner
 
 from octvessel_cli.commands.app import app
+from octvessel_cli.dicom.common import item
 from octvessel_cli.jobs import processor
 from octvessel_cli.pacs import dimse, sending
 from octvessel_cli.pacs.nodes import Node, NodeError
@@ -23,7 +25,7 @@ from octvessel_cli.pacs.sending import send_once
 from octvessel_cli.pacs.settings import Config
 from tests.builders import make_scan, save_source
 from tests.pacs import light
-from tests.pacs.peers import RESULTS_OF_A_SCAN, Pacs, companion, cube, free_port
+from tests.pacs.peers import RESULTS_OF_A_SCAN, STUDY, Pacs, companion, cube, free_port
 from tests.pacs.programs import tls_table
 
 
@@ -143,7 +145,7 @@ def web_server(code, body="", headers=(), tls=None):
             for header in headers:
                 self.send_header(*header)
             self.end_headers()
-            self.wfile.write(body.encode())
+            self.wfile.write(body if isinstance(body, bytes) else body.encode())
 
         do_GET = do_POST  # noqa: N815
 
@@ -157,15 +159,29 @@ def web_server(code, body="", headers=(), tls=None):
             server.shutdown()
 
 
-def receipt(tag, reason=None):
-    entry = {"00081197": {"vr": "US", "Value": [reason]}} if reason else {"00081155": {"vr": "UI"}}
+SENT = "THE-UID-SENT"
+
+
+def receipt(tag, reason=None, instance=SENT):
+    entry = {"00081155": {"vr": "UI", "Value": [instance]}}
+    entry |= {"00081197": {"vr": "US", "Value": [reason]}} if reason else {}
     return json.dumps({tag: {"vr": "SQ", "Value": [entry]}})
+
+
+def xml_receipt(tag, reason=None):
+    element = '<DicomAttribute tag="{}" vr="{}"><Value number="1">{}</Value></DicomAttribute>'.format
+    entry = element("00081155", "UI", SENT) + (element("00081197", "US", reason) if reason else "")
+    return f"""<?xml version="1.0" encoding="utf-8"?>
+        <NativeDicomModel xmlns="http://dicom.nema.org/PS3.19/models/NativeDICOM">
+          <DicomAttribute tag="{tag}" vr="SQ"><Item number="1">{entry}</Item></DicomAttribute>
+        </NativeDicomModel>"""
 
 
 @pytest.mark.parametrize(
     ("code", "body", "verdict"),
     [
         (200, receipt("00081199"), StoreStatus.STORED),
+        (202, receipt("00081199", instance=""), StoreStatus.STORED),
         (202, receipt("00081199"), StoreStatus.STORED),
         (202, receipt("00081198", 0xA700), StoreStatus.LATER),
         (200, receipt("00081198", 0x0122), StoreStatus.REFUSED),
@@ -176,6 +192,16 @@ def receipt(tag, reason=None):
         (409, receipt("00081198"), StoreStatus.LATER),
         (409, receipt("00081198", 0x0111), StoreStatus.STORED),
         (409, receipt("00081198", 45070), StoreStatus.STORED),
+        (200, receipt("00081199", instance="1.2.3"), StoreStatus.LATER),
+        (202, receipt("00081199", instance="1.2.3"), StoreStatus.LATER),
+        (200, '{"00081198": {"vr": "SQ"}, "00081199": {"vr": "SQ", "Value": []}}', StoreStatus.LATER),
+        (200, "", StoreStatus.STORED),
+        (202, "", StoreStatus.LATER),
+        (200, xml_receipt("00081199"), StoreStatus.STORED),
+        (200, xml_receipt("00081198", 0xA700), StoreStatus.LATER),
+        (409, xml_receipt("00081198", 0xB00F), StoreStatus.LATER),
+        (409, xml_receipt("00081198", 45070), StoreStatus.STORED),
+        (200, "<html/>", StoreStatus.LATER),
         (200, "<html>Please log in</html>", StoreStatus.LATER),
         (200, '{"error": "no session"}', StoreStatus.LATER),
         (302, "", StoreStatus.LATER),
@@ -185,6 +211,7 @@ def receipt(tag, reason=None):
     ],
 )
 def test_only_a_receipt_counts_as_stored_over_dicomweb(three, code, body, verdict):
+    body = body.replace(SENT, three[0].instance_uid)
     with web_server(code, body, [("Location", "/login")]) as (address, requests):
         assert verdicts(three[:1], address=address) == [verdict]
     assert len(requests) == 1
@@ -220,3 +247,39 @@ def test_a_search_or_a_fetch_that_gets_another_answer_than_dicomweb_says_so(tmp_
             sending.echo(node, "OCTVESSEL")
         (fetched,) = retrieve(node, Config(), [FoundSeries("1.2", "1.2.3", "", "OPT", "")], tmp_path)
         assert "not as DICOMweb does" in fetched.fault
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize(
+    ("code", "lost_bytes", "listed", "kept", "words"),
+    [
+        (200, 0, 2, 2, ""),
+        (206, 0, None, 2, "only a part"),
+        (200, 0, 3, 2, "2 of the 3 objects"),
+        (200, 500, 2, 1, "broke off"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:End of file")
+def test_a_series_that_comes_short_by_wado_is_incomplete(
+    tmp_path, compressed, code, lost_bytes, listed, kept, words
+):
+    body = b""
+    for scan in (cube(0), cube(1)):
+        if compressed:
+            scan.compress(uid.RLELossless, encoding_plugin="pydicom")
+        scan.save_as(file := io.BytesIO(), enforce_file_format=True)
+        body += b"--B\r\nContent-Type: application/dicom\r\n\r\n" + file.getvalue() + b"\r\n"
+    body = body[:-lost_bytes] if lost_bytes else body + b"--B--"
+    with web_server(code, body, [("Content-Type", "multipart/related; boundary=B")]) as (address, _):
+        series = FoundSeries(STUDY, "1.2.3", "", "OPT", "", listed)
+        (fetched,) = retrieve(Config().node(address), Config(), [series], tmp_path)
+    assert (len(list(tmp_path.glob("*/*"))), bool(fetched.fault)) == (kept, bool(words))
+    assert words in fetched.fault
+
+
+@pytest.mark.parametrize("warning", ["", "299 pacs: There are 4 additional results that can be requested"])
+def test_a_search_that_promises_more_and_never_gives_it_is_cut(warning):
+    match = item(StudyInstanceUID="1.2", SeriesInstanceUID="1.2.3", PatientID="P1", Modality="OPT")
+    with web_server(200, json.dumps([match.to_json_dict()]), [("Warning", warning)]) as (address, _):
+        result = command("pull", address, "--patient-id", "P1", "--list")
+    assert (len(result.stdout.splitlines()), result.exit_code) == (1, 5 if warning else 0)
