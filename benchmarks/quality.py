@@ -14,7 +14,7 @@ import octvessel_cli
 from benchmarks.labelled_bscans import cirrus_bscans, disc_bscans
 from benchmarks.measures import levelled
 from benchmarks.surfaces import anatomy_of, repeated
-from benchmarks.true_values import KIND_OF, KINDS, is_right, true_calibres, true_values
+from benchmarks.true_values import KIND_OF, KINDS, about_true_disc, is_right, true_calibres, true_values
 from octvessel_cli.lab.simulation.cubes import Acquisition, Simulated, simulate
 from octvessel_cli.lab.simulation.render import Device
 from octvessel_cli.measures.definitions import Need
@@ -56,6 +56,8 @@ class Outcome:
     """For each volume, thickness and calibre that is given, whether it lies near the truth."""
     right_for_tree: dict[str, bool]
     """The same, with each calibre set against the whole true tree's."""
+    right_for_disc: dict[str, bool]
+    """The same as `right`, with each thickness set against that about the true disc."""
 
 
 def planted(seed: int) -> tuple[str | None, Scan, Simulated]:
@@ -109,7 +111,8 @@ def judge(seed: int) -> Outcome:
     given = {key: value for key in KIND_OF if (value := analysis.measurements.values.get(key)) is not None}
     of_tree = true_values(truth, analysis) if given else {}
     of_found = of_tree | true_calibres(truth, analysis) if given else {}
-    right = ({key: is_right(key, given[key], true[key]) for key in given} for true in (of_found, of_tree))
+    truths = of_found, of_tree, of_found | about_true_disc(truth, analysis) if given else {}
+    right = ({key: is_right(key, given[key], true[key]) for key in given} for true in truths)
     return Outcome(fault, float(dice), quality.status, codes, truth.volume_mm3, *right)
 
 
@@ -133,6 +136,8 @@ def report_values(outcomes: list[Outcome]) -> None:
         )
     trees = [right for each in outcomes for right in each.right_for_tree.values()]
     print(f"| all, with calibres against the whole tree | {share(trees)} | |")
+    discs = [right for each in outcomes for right in each.right_for_disc.values()]
+    print(f"| all, with thicknesses about the true disc | {share(discs)} | |")
     sound = [each for each in outcomes if each.fault is None]
     print("\n`doubtful_scale` with no fault:", share(["doubtful_scale" in each.codes for each in sound]))
 

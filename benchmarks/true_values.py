@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from octvessel_cli.analysis import Result
@@ -49,6 +50,13 @@ def true_values(truth: Simulated, result: Result) -> dict[str, float | None]:
     )
     values = measure(retina, truth.mask, np.zeros(truth.mask.shape, np.float32)).values
     return {key: values[key] for key in KIND_OF} | _calibres(_points(truth.mask, retina), retina)
+
+
+def about_true_disc(truth: Simulated, result: Result) -> dict[str, float | None]:
+    """The true volume and thicknesses, with the circle about the true opening."""
+    if result.disc:
+        result = replace(result, disc=replace(result.disc, centre=ndimage.center_of_mass(truth.opening)))
+    return {key: value for key, value in true_values(truth, result).items() if KIND_OF[key] != "calibre"}
 
 
 def true_calibres(truth: Simulated, result: Result) -> dict[str, float | None]:

@@ -46,8 +46,9 @@ def locate_nerve_head(estimate: SurfaceEstimate, spacing: Spacing) -> np.ndarray
     """A rough ``[B-scan, A-scan]`` mask of the nerve head, where the RPE is missing. Empty with no disc."""
     sigma = 60 / np.array(spacing.enface_um)
     ilm_um, bm_um = (estimate.depths[name] * spacing.depth_um for name in ("ilm", "bm"))
-    # A dome whose top is cut off still shows its base. To leave it out would move the disc aside.
-    shown = estimate.seen["ilm"] | ((ilm_um < TOP_UM) & (bm_um > _LEAST_BASE_UM) & ~estimate.blank[:, None])
+    # A dome whose top is cut off still shows its base, and a blink is bridged. Either, left out, would move
+    # the disc aside.
+    shown = estimate.seen["ilm"] | ((ilm_um < TOP_UM) & (bm_um > _LEAST_BASE_UM)) | estimate.blank[:, None]
     patches, _ = ndimage.label(ndimage.gaussian_filter(estimate.opening * shown, sigma) > 0.4)
     areas = np.bincount(patches.ravel())[1:] * _pixel_mm2(spacing)
     fibres_um = (estimate.depths["rnfl"] - estimate.depths["ilm"]) * spacing.depth_um

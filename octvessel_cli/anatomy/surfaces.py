@@ -14,6 +14,7 @@ from octvessel_cli.anatomy.fovea import find_fovea, find_region, is_cut_off
 from octvessel_cli.anatomy.interpolation import fill_from_nearest
 from octvessel_cli.anatomy.layer_network import LayerNetwork
 from octvessel_cli.anatomy.model import Anatomy, Region, Surfaces
+from octvessel_cli.anatomy.wiped import in_wiped_box
 from octvessel_cli.anatomy.zero_fill import cut_by_fill
 from octvessel_cli.scan import Scan
 
@@ -34,14 +35,13 @@ def _into_opening(height: np.ndarray, outline: Outline) -> np.ndarray:
     return np.where(share < 1, mean + share * (polar.spread(edge) - mean), height)
 
 
-def _without_fold(scan: Scan, estimate: SurfaceEstimate) -> SurfaceEstimate:
-    """Nothing is seen in a fold, and `ilm` lies above the window there."""
+def _only_what_shows(scan: Scan, estimate: SurfaceEstimate) -> tuple[SurfaceEstimate, np.ndarray]:
+    """The estimate with nothing seen in a fold or a wiped box, and where `ilm` is in such a box."""
     fold = folded(scan, estimate)
-    return replace(
-        estimate,
-        depths=estimate.depths | {"ilm": np.where(fold, -0.5, estimate.depths["ilm"])},
-        seen={name: seen & ~fold for name, seen in estimate.seen.items()},
-    )
+    depths = estimate.depths | {"ilm": np.where(fold, -0.5, estimate.depths["ilm"])}
+    wiped = in_wiped_box(scan, depths)
+    seen = {name: where & ~fold & ~wiped[name] for name, where in estimate.seen.items()}
+    return replace(estimate, depths=depths, seen=seen), wiped["ilm"]
 
 
 def _whole_ilm(estimate: SurfaceEstimate, plane: np.ndarray, depth: int) -> np.ndarray:
@@ -93,10 +93,10 @@ def _complete(
 def find_anatomy(scan: Scan, network: LayerNetwork) -> Anatomy:
     """Find the six surfaces, ordered and complete, and the disc and the fovea if the scan shows them."""
     spacing, depth = scan.spacing, scan.voxels.shape[1]
-    estimate = _without_fold(scan, estimate_surfaces(scan, network))
+    estimate, wiped = _only_what_shows(scan, estimate_surfaces(scan, network))
     nerve_head = locate_nerve_head(estimate, spacing)
     plane, bm_seen, shifts = fit_plane(estimate, nerve_head, spacing, depth)
-    ilm = _whole_ilm(estimate, plane, depth)
+    ilm = np.where(wiped, estimate.depths["ilm"], _whole_ilm(estimate, plane, depth))  # it is in the box
     disc = outline = None
     if nerve_head.any():
         projection = (projections.nco_aimed(scan, plane) - estimate.dark) / max(
@@ -108,7 +108,7 @@ def find_anatomy(scan: Scan, network: LayerNetwork) -> Anatomy:
     outside = ~disc.opening if disc else np.ones(plane.shape, bool)
     depths, seen = _complete(estimate, plane, ilm, outside, outline)
     depths |= {"ilm": ilm, "bm": np.maximum(plane, ilm)}
-    in_fill = cut_by_fill(scan, estimate.depths["ilm"])
+    in_fill = cut_by_fill(scan, estimate.depths["ilm"]) | wiped
     seen |= {"ilm": estimate.seen["ilm"] & ~in_fill, "bm": bm_seen & outside}
     surfaces = Surfaces(
         **{name: surface.astype(np.float32) for name, surface in depths.items()},

@@ -19,6 +19,7 @@ _FOVEAL_FIELD_MM2 = 20.0
 _VOLUME_ERROR = 0.025
 _MEAN_ERROR_UM = 20.0
 _MOST_LOST = 0.45
+_NEAR_RADII, _MOST_LOST_NEAR = 1.3, 0.25
 _MOST_UNBRIDGED = 0.1  # beyond where `bm` is seen, its spline has nothing to hold it
 _THICKEST_FIBRES_UM = 450.0
 _WEAK_FITTED = 0.1
@@ -48,6 +49,7 @@ def anatomy_doubts(retina: Retina) -> Iterator[Doubt]:
     yield from _depth_scale(retina)
     if retina.disc:
         yield from _field(retina)
+        yield from _centre(retina)
         yield from _circle(Circle(retina))
         yield from _light(retina, retina.disc.opening)
 
@@ -85,7 +87,7 @@ def _field(retina: Retina) -> Iterator[Doubt]:
         shares * retina.thickness_um
     ).sum():
         yield Doubt(Need.FIELD, "Too much of the nerve head lies outside the window, or in a blink.")
-    lost = retina.seen & (fitted["ilm"] | (fitted["bm"] & (retina.thickness_um < SWOLLEN_UM)))
+    lost = fitted["ilm"] | (fitted["bm"] & (retina.thickness_um < SWOLLEN_UM))
     if np.average(lost, weights=shares) > _MOST_LOST:
         yield Doubt(Need.BOUNDS, "The retina's bounds are not found over much of the scan.")
     hidden = retina.seen & fitted["bm"] & (retina.thickness_um >= SWOLLEN_UM)
@@ -112,6 +114,14 @@ def _weak_bounds(retina: Retina) -> Iterator[Doubt]:
         yield Doubt(Need.CIRCLE, reason, parts)
     if np.average(unsure & (retina.thickness_um < SWOLLEN_UM), weights=field_shares(retina)) > _WEAK_FITTED:
         yield Doubt(Need.BOUNDS, reason, (WHOLE,))
+
+
+def _centre(retina: Retina) -> Iterator[Doubt]:
+    in_fill = retina.surfaces.in_fill
+    lost = np.broadcast_to(retina.blank[:, None] | (False if in_fill is None else in_fill), retina.seen.shape)
+    near = retina.pixels.distance_um < _NEAR_RADII * retina.radius_um
+    if lost.ravel()[near].sum() > _MOST_LOST_NEAR * near.sum():
+        yield Doubt(Need.CIRCLE, "Too much of the opening is not shown to place the circle about it.")
 
 
 def _circle(circle: Circle) -> Iterator[Doubt]:
