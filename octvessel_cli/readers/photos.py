@@ -1,11 +1,10 @@
 """Fundus photos: DICOM, JPEG, PNG and TIFF."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, ImageOps, UnidentifiedImageError
+from PIL import ImageOps, UnidentifiedImageError
 from pydicom import Dataset, uid
 from pydicom.pixels import apply_color_lut
 
@@ -26,9 +25,6 @@ MIN_SIDE = 64
 # A camera's own software may wrap its photo as one of these, but so is every screenshot.
 _PICTURE_CLASSES = (uid.VLPhotographicImageStorage, uid.SecondaryCaptureImageStorage)
 _MAX_PIXEL_BYTES = 6 * MAX_PIXELS
-_DEEP_COLOUR_READERS = {"PNG": "PNGImageIO", "TIFF": "TIFFImageIO"}
-_DIM = 64
-"""Pillow keeps the upper 8 of a colour's 16 bits. Those of a 12- or 14-bit camera stay below this."""
 _WANTED = "Give a fundus photo as DICOM, JPEG, PNG or TIFF."
 
 
@@ -104,30 +100,14 @@ def _read_picture(path: Path) -> np.ndarray:
         with open_picture(path) as image:
             _check_size(*image.size)
             check_whole(path, image)
-            turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
-            plain = not turned and getattr(image, "n_frames", 1) == 1
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith(("I", "F")):
                 return _as_bytes(np.asarray(image))
-            pixels = np.asarray(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
-            if plain and image.mode == "RGB" and image.format in _DEEP_COLOUR_READERS and pixels.max() < _DIM:
-                return _deep_colour(path, _DEEP_COLOUR_READERS[image.format], pixels)
-            return pixels
+            return np.asarray(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
     except PictureError as error:
         if isinstance(error.__cause__, UnidentifiedImageError):
             raise InputError(f"It is empty, damaged or in another format. {_WANTED}") from error
         raise
-
-
-def _deep_colour(path: Path, reader: str, upper_bits: np.ndarray) -> np.ndarray:
-    """A picture scaled from all 16 bits of its colours, or `upper_bits` if it has no more."""
-    import SimpleITK  # slow to import, and seldom needed
-
-    with suppress(RuntimeError, TypeError):
-        pixels = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(path, imageIO=reader))[..., :3]
-        if np.array_equal(pixels >> 8, upper_bits):
-            return _as_bytes(pixels)
-    return upper_bits
 
 
 def _check_size(width: int, height: int) -> None:

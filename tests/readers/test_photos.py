@@ -61,13 +61,6 @@ def test_one_photo_in_every_format_registers_alike(tmp_path):
     assert max(np.linalg.norm(xy - first, axis=-1).max() for xy in others) < 1
 
 
-@pytest.mark.parametrize("name", ["a.tif", "a.png"])
-def test_a_12_bit_cameras_colours_keep_their_levels(tmp_path, name):
-    pixels = read_photo(deep_tiff(tmp_path / name, SMALL.astype(np.uint16) * 16)).pixels
-    assert np.array_equal(pixels, SMALL)
-    assert np.array_equal(read_photo(deep_tiff(tmp_path / name, SMALL // 8)).pixels, SMALL // 8)
-
-
 @pytest.mark.parametrize("write", [uncompressed_422, jpeg_422])
 def test_dicom_gives_true_colours_and_its_facts(tmp_path, write):
     photo = read_photo(write(tmp_path / "photo", photo_of()))
