@@ -3,9 +3,11 @@
 Numba's own ``parallel=True`` clashes with torch's OpenMP, so kernels release the GIL for plain threads.
 """
 
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise, starmap
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -20,6 +22,9 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 def kernel(function: F) -> F:
     """Compile `function` without the GIL, cached on disk wherever Numba may write."""
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH}
+    if sys.platform == "win32" and not numba.config.CACHE_DIR:
+        # Numba would first try the install's folder, and there Python retries a denied file for hours.
+        numba.config.CACHE_DIR = str(Path.home() / "AppData" / "Local" / "octvessel" / "numba")
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # the install and the home folder are both read-only

@@ -8,6 +8,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numba
 import numpy as np
 import pydicom
 import pytest
@@ -117,3 +118,16 @@ def test_a_kernel_compiles_where_there_is_no_place_for_a_cache():
     namespace = {}
     exec("def double(x): return 2 * x", namespace)  # Numba finds no folder for code without a file
     assert kernel(namespace["double"])(21) == 42
+
+
+def test_on_windows_kernels_are_cached_at_home_and_not_in_the_install(monkeypatch, tmp_path):
+    def triple(x):
+        return 3 * x
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setattr(Path, "home", lambda: tmp_path)
+    with monkeypatch.context() as windows:
+        windows.setattr(sys, "platform", "win32")
+        compiled = kernel(triple)
+    assert compiled(14) == 42
+    assert list(tmp_path.rglob("*triple*.nbi"))

@@ -9,6 +9,7 @@ from octvessel_cli.scan import Scan
 
 _GAP_UM = 60.0
 _BESIDE_UM = np.arange(8, 40, 8)
+_LEAST_MM2 = 0.3  # a narrow cleft's walls are too steep to be sharp
 _LEAST_STEP = 0.45
 """Of the sharpest part's. A fold's mirror image fades in from above, so it has a quarter of that."""
 
@@ -32,8 +33,10 @@ def folded(scan: Scan, estimate: SurfaceEstimate) -> np.ndarray:
         return np.take_along_axis(scan.voxels, depths.clip(0, scan.voxels.shape[1] - 1), axis=1).mean(axis=1)
 
     shown = parts * ~estimate.blank[:, None]
+    sizes = np.bincount(shown.ravel(), minlength=count + 1)
     rises = np.bincount(shown.ravel(), (grey(_BESIDE_UM) - grey(-_BESIDE_UM)).ravel(), count + 1)
-    steps = (rises / np.bincount(shown.ravel(), minlength=count + 1).clip(1))[1:]
-    is_fold = np.append(False, steps < _LEAST_STEP * steps.max())
+    steps = rises / sizes.clip(1)
+    wide = sizes * np.prod(scan.spacing.enface_um) * 1e-6 > _LEAST_MM2
+    is_fold = wide & (steps < _LEAST_STEP * steps[1:].max())
     nearest = ndimage.distance_transform_edt(parts == 0, return_distances=False, return_indices=True)
     return is_fold[parts[tuple(nearest)]]

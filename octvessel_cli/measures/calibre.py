@@ -48,7 +48,7 @@ class Profiler:
         self._spline[missing] = np.nan
         self._mask = mask.astype(np.float32)
         self._pixel_um = np.array(pixel_um, float)
-        self._noise = _noise(shadows, mask, pixel_um)
+        self.noise = _noise(shadows, mask, pixel_um)
 
     def __call__(self, line_um: np.ndarray, free_ends: np.ndarray) -> Widths:
         profiles, edges = _profiles(self._spline, self._mask, line_um, self._pixel_um)
@@ -56,7 +56,7 @@ class Profiler:
         first, stop = clear * (not free_ends[0]), len(line_um) - clear * (not free_ends[1])
         if stop <= first:
             first, stop = len(line_um) // 2, len(line_um) // 2 + 1
-        shadow_um, mask_um, contrast = _widths(profiles, edges, first, stop, self._noise)
+        shadow_um, mask_um, contrast = _widths(profiles, edges, first, stop, self.noise)
         return Widths(shadow_um, mask_um, contrast, edges.sum(axis=1) < _TAPERING * mask_um)
 
 

@@ -16,7 +16,7 @@ from octvessel_cli.scan import NoteCode, Provenance
 _THINNEST_OUTER_UM, _THIN_MIDDLE_UM, _THICK_MIDDLE_UM = 90.0, 85.0, 100.0
 _THICKEST_OUTER_UM = {"disc": 160.0, "macula": 170.0, "fovea": 190.0}
 _FOVEAL_FIELD_MM2 = 20.0
-_VOLUME_ERROR = 0.025
+_VOLUME_ERROR = 0.02
 _MEAN_ERROR_UM = 20.0
 _MOST_LOST = 0.45
 _NEAR_RADII, _MOST_LOST_NEAR = 1.3, 0.25

@@ -59,6 +59,8 @@ class Segment:
 class Vessels:
     segments: tuple[Segment, ...]
     branch_points_um: np.ndarray
+    noise: float
+    """Of the image that their shadows were measured on, in grey levels."""
 
 
 def arc_over_chord(points_um: np.ndarray) -> float | None:
@@ -113,4 +115,4 @@ def find_segments(
         ends = bool(free[0]), bool(free[1])
         sure = _sure(line, ends, widths, (np.array(mask.shape) - 1) * pixel_um)
         segments.append(Segment(offset + sign * line, widths_um, shadowed, widths.contrast, ends, sure))
-    return Vessels(tuple(segments), offset + sign * graph.branch_points)
+    return Vessels(tuple(segments), offset + sign * graph.branch_points, profiler.noise)

@@ -14,7 +14,7 @@ _LEAST_FRACTAL_UM = 2000.0
 _LEAST_DIMENSION = 0.85  # an unbroken line has 1
 _COUNTED_UM = (35.0, 75.0)  # a width's weight in the calibre rises from 0 to 1 between these, as scanned
 _LEAST_COUNTED_UM = 50.0
-_SURE_COUNTED_UM = 700.0  # noise alone makes this much of the thin vessels read wide
+_SURE_COUNTED_UM = 700.0  # less will do where the shadows are over twice as deep as the noise
 _LEAST_STEPS = 1.05  # a calibre of fewer of the raster's steps is mostly blur
 _LEAST_SHADOWED = 0.5
 _NO_VESSEL = "No vessel is long enough there."
@@ -35,6 +35,7 @@ class Points:
     sure: np.ndarray
     scale: float
     """The correction for axial length, which every size here has had."""
+    noise: float
 
     @classmethod
     def of(cls, vessels: Vessels, retina: Retina) -> "Points":
@@ -45,7 +46,9 @@ class Points:
         counts = [len(segment.points_um) for segment in vessels.segments]
         numbers = np.repeat(np.arange(len(counts)), counts)
         along = {name: joined(name) for name in ("lengths_um", "widths_um", "shadowed", "contrast", "sure")}
-        return cls(positions, retina.locate(positions), numbers, **along, scale=retina.scale)
+        return cls(
+            positions, retina.locate(positions), numbers, **along, scale=retina.scale, noise=vessels.noise
+        )
 
     def mean(self, values: np.ndarray, chosen: np.ndarray) -> Value:
         """Weighted by length."""
@@ -97,9 +100,11 @@ def checked_calibre_um(points: Points, chosen: np.ndarray, retina: Retina) -> Va
     """`Points.calibre_um`, where the shadows and the raster bear it out."""
     if isinstance(calibre := points.calibre_um(chosen), str):
         return calibre
-    if points.counted_um[chosen].sum() < _SURE_COUNTED_UM:
+    counted_um, contrast = points.counted_um[chosen], np.nan_to_num(points.contrast[chosen])
+    # Noise alone makes short stretches of thin, faint vessels read wide.
+    if counted_um.sum() < _SURE_COUNTED_UM and counted_um @ contrast < 2 * _SURE_COUNTED_UM * points.noise:
         return _TOO_THIN
-    if np.average(points.shadowed[chosen], weights=points.counted_um[chosen]) < _LEAST_SHADOWED:
+    if np.average(points.shadowed[chosen], weights=counted_um) < _LEAST_SHADOWED:
         return "Under half of the vessels there cast a shadow to measure."
     if calibre < _LEAST_STEPS * max(retina.pixel_um):
         return "The vessels there are too thin for the distance between the B-scans or A-scans."

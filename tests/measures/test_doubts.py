@@ -103,9 +103,10 @@ def test_a_flat_retina_that_leaves_the_window_at_its_edge_keeps_its_volume():
 
 def test_a_blink_over_an_uneven_circle_takes_its_mean():
     eye = swollen(DOME_UM + 0.08 * abs(positions().imag))
-    found = measured(replace(eye, blank=abs(np.arange(SHAPE[0]) - 100) < 28))
-    assert {"retina_thickness_um", "rnfl_thickness_um_nasal", "onh_volume_mm3"} <= nulls(found)
+    found = measured(replace(eye, blank=abs(np.arange(SHAPE[0]) - 158) < 28))
+    assert {"retina_thickness_um", "rnfl_thickness_um_inferior"} <= nulls(found)
     assert found.values["retina_thickness_um_superior"] > 0
+    assert "onh_volume_mm3" in nulls(measured(replace(eye, blank=abs(np.arange(SHAPE[0]) - 100) < 28)))
 
 
 def test_where_swelling_hides_the_layers_the_fibres_go_and_the_volume_stays_with_its_fitted_share():
@@ -124,6 +125,18 @@ def test_the_volume_goes_where_swelling_hides_bm_out_to_the_border():
     ringed, open_ended = (abs(positions()) < 2400), positions().real > -500
     assert measured(hidden(eye, ringed, "bm")).values["onh_volume_mm3"] > 0
     assert "border" in measured(hidden(eye, open_ended, "bm")).reasons["onh_volume_mm3"]
+
+
+def test_the_volume_goes_where_little_of_bm_is_seen_around_a_swelling():
+    eye, rim = swollen(), abs(positions()) > 3500
+    assert "around the swelling" in " ".join(each.reason for each in measured(hidden(eye, ~rim, "bm")).doubts)
+
+
+@pytest.mark.parametrize(("first", "placed"), [(96, True), (75, False), (10, True)])
+def test_a_blink_that_hides_much_of_the_opening_takes_the_circle(first, placed):
+    rows = np.arange(SHAPE[0])
+    found = measured(replace(retina(), blank=(rows >= first) & (rows < min(first + 30, 100))))
+    assert (found.values["retina_thickness_um_inferior"] is not None) == placed
 
 
 def test_a_ragged_top_takes_the_peak_and_a_narrow_cleft_does_not():
@@ -162,6 +175,26 @@ def test_an_unusual_outer_retina_alone_is_no_wrong_scale(outer_um):
     eye = retina()
     opl = eye.surfaces.bm - outer_um / 4
     assert measured(with_surfaces(eye, opl=opl, rnfl=opl - 90 / 4, ilm=opl - 50)).doubts == ()
+
+
+def test_an_outer_retina_that_swelling_has_thickened_is_no_wrong_scale():
+    eye = swollen()
+    lift = np.clip(DOME_UM - 330, 0, 90) / SPACING.depth_um
+    opl = eye.surfaces.bm - 140 / SPACING.depth_um - lift
+    eye = with_surfaces(eye, opl=opl, rnfl=opl - 120 / SPACING.depth_um)
+    assert np.median(eye.surfaces.bm - opl) * SPACING.depth_um > 165
+    assert not measured(eye).doubt(Need.DEPTH_SCALE)
+
+
+def test_a_short_stretch_of_vessel_gives_a_calibre_only_if_its_shadow_is_clear():
+    mask, shadows = vessels([(ray(0), 110)], positions())
+    noisy = shadows + np.random.default_rng(0).normal(0, 22, SHAPE).astype(np.float32)
+
+    def calibre(end_um, image):
+        return measure(retina(), mask & (positions().real < end_um), image).values["calibre_um"]
+
+    assert calibre(2000, noisy) is None
+    assert [calibre(2000, shadows), calibre(2700, noisy)] == pytest.approx([110, 110], rel=0.15)
 
 
 def test_a_segment_with_no_shadow_has_no_calibre():

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from octvessel_cli import analyse
 from octvessel_cli.anatomy.model import Disc, Region
 from octvessel_cli.anatomy.slabs import find_slabs
 from octvessel_cli.measures.quality import check_quality
@@ -105,6 +106,12 @@ def test_a_cube_upside_down_fails():
     surfaces = replace(truth.surfaces, **turned, bm_plane=turned["bm"])
     found = check(replace(truth, surfaces=surfaces), voxels=truth.scan.voxels[:, ::-1].copy())
     assert "fail" in (found.get("upside_down"), found.get("no_retina"))
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3, 4])
+def test_a_cube_that_skipped_the_reader_fails_upside_down_wherever_its_surfaces_land(seed):
+    scan = small_scan(seed).scan
+    assert analyse(replace(scan, voxels=scan.voxels[:, ::-1].copy())).quality.status == "fail"
 
 
 @pytest.mark.parametrize(
