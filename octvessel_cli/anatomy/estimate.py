@@ -12,6 +12,7 @@ from octvessel_cli.anatomy.inner_layers import USUAL_MOVE_UM, to_pooled_edge
 from octvessel_cli.anatomy.layer_network import ASCAN_UM, OPENING, VISIBLE, LayerNetwork
 from octvessel_cli.anatomy.reduce import Reduced, reduce_scan
 from octvessel_cli.anatomy.search import Smoothness, search_surface
+from octvessel_cli.anatomy.shadow import in_shadow
 from octvessel_cli.compiled import kernel
 from octvessel_cli.scan import Scan
 
@@ -40,6 +41,8 @@ class SurfaceEstimate:
     seen: dict[str, np.ndarray]
     faint: np.ndarray
     """Where `rnfl` is the network's guess. That is nearer than a fit from beside it, but it is not seen."""
+    shadow: np.ndarray
+    """Where the A-scans hold only noise, outside a blink."""
     opening: np.ndarray
     """The probability that an A-scan passes through the canal opening."""
     shifts: np.ndarray
@@ -149,6 +152,7 @@ def estimate_surfaces(scan: Scan, network: LayerNetwork) -> SurfaceEstimate:
             for name, seen in _where_seen(evidence, levels, doubts).items()
         },
         spread(_mostly(doubts["rnfl"] > _FAINT_DOUBT, row_um)) > 0.5,
+        (spread(in_shadow(image, row_um)) > 0) & ~blank[:, None],
         spread(special.expit(evidence.at(OPENING, levels["bm"]))),
         shifts * reduced.depth_scale,
         blank,

@@ -40,7 +40,7 @@ class Surfaces:
     shifts: np.ndarray
     """``[B-scan]``: the depth jitter in voxels. A surface minus this is smooth from B-scan to B-scan."""
     in_fill: np.ndarray | None = None
-    """True where `ilm` runs into fill or a wiped box, and so has left what the scan shows."""
+    """True where `ilm` runs into fill, a shadow or a wiped box, and so has left what the scan shows."""
 
     def by_name(self) -> dict[str, np.ndarray]:
         return {name: getattr(self, name) for name in SURFACE_NAMES}

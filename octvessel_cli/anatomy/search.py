@@ -19,6 +19,8 @@ _MOST_COST = 12 * _LEVEL_COST
 _STEPS_A_LEVEL = 4
 _BAND = 8
 """Steps to each side of the sweeps' answer."""
+_DOUBT_REACH = 28
+"""In levels. Farther from all tissue the network cannot tell above from beneath, which is no doubt."""
 
 
 @dataclass(frozen=True)
@@ -48,20 +50,24 @@ def _level_costs(logits: np.ndarray, lead: int) -> tuple[np.ndarray, np.ndarray]
     """Each level's cost above the cheapest of its A-scan, and each A-scan's doubt in levels."""
     rows, levels, columns = logits.shape
     costs, doubt = np.empty(logits.shape, np.int16), np.zeros((rows, columns), np.float32)
-    risk = np.empty((levels, columns), np.float32)
+    risk, spread = np.empty((levels, columns), np.float32), np.empty((levels, columns), np.float32)
     for row in range(rows):
         total, least = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
+        best = np.zeros(columns, np.float32)
         for level in range(levels):
             for a in range(columns):
                 share = _beneath(np.float32(logits[row, level, a]) + np.float32(lead))
-                doubt[row, a] += share - share * share
+                spread[level, a] = share - share * share
                 risk[level, a] = here = total[a] + share - np.float32(0.5)
                 total[a] += share + share - np.float32(1)
+                best[a] = np.float32(level) if here < least[a] else best[a]
                 least[a] = min(least[a], here)
         for level in range(levels):
             for a in range(columns):
                 cost = (risk[level, a] - least[a]) * np.float32(_LEVEL_COST)
                 costs[row, level, a] = min(cost, np.float32(_MOST_COST))
+                near = abs(np.float32(level) - best[a]) <= np.float32(_DOUBT_REACH)
+                doubt[row, a] += spread[level, a] if near else np.float32(0)
     return costs, doubt
 
 

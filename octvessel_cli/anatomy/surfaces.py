@@ -36,11 +36,11 @@ def _into_opening(height: np.ndarray, outline: Outline) -> np.ndarray:
 
 
 def _only_what_shows(scan: Scan, estimate: SurfaceEstimate) -> tuple[SurfaceEstimate, np.ndarray]:
-    """The estimate with nothing seen in a fold or a wiped box, and where `ilm` is in such a box."""
+    """The estimate with nothing seen in a fold, a shadow or a wiped box, and where `ilm` is in such a box."""
     fold = folded(scan, estimate)
     depths = estimate.depths | {"ilm": np.where(fold, -0.5, estimate.depths["ilm"])}
     wiped = in_wiped_box(scan, depths)
-    seen = {name: where & ~fold & ~wiped[name] for name, where in estimate.seen.items()}
+    seen = {name: where & ~(fold | estimate.shadow | wiped[name]) for name, where in estimate.seen.items()}
     return replace(estimate, depths=depths, seen=seen), wiped["ilm"]
 
 
@@ -108,7 +108,7 @@ def find_anatomy(scan: Scan, network: LayerNetwork) -> Anatomy:
     outside = ~disc.opening if disc else np.ones(plane.shape, bool)
     depths, seen = _complete(estimate, plane, ilm, outside, outline)
     depths |= {"ilm": ilm, "bm": np.maximum(plane, ilm)}
-    in_fill = cut_by_fill(scan, estimate.depths["ilm"]) | wiped
+    in_fill = cut_by_fill(scan, estimate.depths["ilm"]) | wiped | estimate.shadow
     seen |= {"ilm": estimate.seen["ilm"] & ~in_fill, "bm": bm_seen & outside}
     surfaces = Surfaces(
         **{name: surface.astype(np.float32) for name, surface in depths.items()},

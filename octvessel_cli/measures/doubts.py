@@ -15,7 +15,8 @@ from octvessel_cli.scan import NoteCode, Provenance
 
 _THINNEST_OUTER_UM, _THIN_MIDDLE_UM, _THICK_MIDDLE_UM = 90.0, 85.0, 100.0
 _THICKEST_OUTER_UM = {"disc": 160.0, "macula": 170.0, "fovea": 190.0}
-_FOVEAL_FIELD_MM2 = 20.0
+_THICKEST_RETINA_UM = 580.0
+_FOVEAL_FIELD_MM2, _WIDE_FIELD_MM2 = 20.0, 30.0
 _VOLUME_ERROR = 0.02
 _MEAN_ERROR_UM = 20.0
 _MOST_LOST = 0.45
@@ -67,18 +68,29 @@ def with_findings(quality: Quality, doubts: tuple[Doubt, ...]) -> Quality:
 
 def _depth_scale(retina: Retina) -> Iterator[Doubt]:
     """A wrong scale stretches every layer. Disease of the outer retina alone is no reason for doubt."""
+    if wrong := _odd_layers(retina) or _odd_retina(retina):
+        yield Doubt(
+            Need.DEPTH_SCALE, f"The depth scale is in doubt: {wrong}. Check the scan's depth (--size-mm)."
+        )
+
+
+def _odd_layers(retina: Retina) -> str | None:
     if not (layers := signs.layers(retina)):
-        return
+        return None
     narrow = retina.seen.size * retina.pixel_mm2 < _FOVEAL_FIELD_MM2
     thickest = _THICKEST_OUTER_UM["disc" if retina.disc else "fovea" if narrow else "macula"]
     thin = layers.outer_um < _THINNEST_OUTER_UM and layers.middle_um < _THIN_MIDDLE_UM
     thick = layers.unswollen_outer_um > thickest and layers.middle_um > _THICK_MIDDLE_UM
-    if thin or thick:
-        yield Doubt(
-            Need.DEPTH_SCALE,
-            f"The depth scale is in doubt: the outer retina measures {layers.outer_um:.0f} µm, and 95 to "
-            "145 µm is usual. Check the scan's depth (--size-mm).",
-        )
+    words = f"the outer retina measures {layers.outer_um:.0f} µm, and 95 to 145 µm is usual"
+    return words if thin or thick else None
+
+
+def _odd_retina(retina: Retina) -> str | None:
+    """A scale that is far off misleads the search for the layers. No swelling fills a whole wide field."""
+    thickness_um = signs.outer_thickness_um(retina)
+    if retina.seen.sum() * retina.pixel_mm2 < _WIDE_FIELD_MM2 or thickness_um < _THICKEST_RETINA_UM:
+        return None
+    return f"the retina measures {thickness_um:.0f} µm where it is thinner, and 200 to 350 µm is usual"
 
 
 def _field(retina: Retina) -> Iterator[Doubt]:
@@ -86,7 +98,9 @@ def _field(retina: Retina) -> Iterator[Doubt]:
     if (shares * signs.possible_error_um(retina)).sum() > _VOLUME_ERROR * (
         shares * retina.thickness_um
     ).sum():
-        yield Doubt(Need.FIELD, "Too much of the nerve head lies outside the window, or in a blink.")
+        yield Doubt(
+            Need.FIELD, "Too much of the nerve head lies outside the window, or in a blink or a shadow."
+        )
     lost = fitted["ilm"] | (fitted["bm"] & (retina.thickness_um < SWOLLEN_UM))
     if np.average(lost, weights=shares) > _MOST_LOST:
         yield Doubt(Need.BOUNDS, "The retina's bounds are not found over much of the scan.")
@@ -118,7 +132,7 @@ def _weak_bounds(retina: Retina) -> Iterator[Doubt]:
 
 def _centre(retina: Retina) -> Iterator[Doubt]:
     in_fill = retina.surfaces.in_fill
-    lost = np.broadcast_to(retina.blank[:, None] | (False if in_fill is None else in_fill), retina.seen.shape)
+    lost = ~retina.seen & (retina.blank[:, None] | (False if in_fill is None else in_fill))
     near = retina.pixels.distance_um < _NEAR_RADII * retina.radius_um
     if lost.ravel()[near].sum() > _MOST_LOST_NEAR * near.sum():
         yield Doubt(Need.CIRCLE, "Too much of the opening is not shown to place the circle about it.")

@@ -130,7 +130,9 @@ def _bounds(retina: Retina) -> Iterator[Finding]:
         then = "Its volume is estimated there, and its vessels are left out of the measurements."
         if failed := outside > _OUTSIDE_SHARE[1]:
             then = "Scan the eye again, with the retina inside the window."
-        message = f"The retina leaves the scan's window over {outside:.0%} of the field. {then}"
+        message = (
+            f"The retina leaves the scan's window, or is hidden, over {outside:.0%} of the field. {then}"
+        )
         yield Finding("outside_window", _status(failed), message)
     fitted = retina.surfaces.fitted
     if (share := (fitted["ilm"] | fitted["bm"])[retina.seen].mean()) > _FITTED_SHARE[0]:

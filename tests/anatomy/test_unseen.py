@@ -1,4 +1,4 @@
-"""What a scan does not show is not taken for seen: folds, wiped boxes, blinks and edges with no contrast."""
+"""What a scan does not show is not taken for seen: folds, shadows, wiped boxes, blinks and faint edges."""
 
 from dataclasses import replace
 
@@ -56,6 +56,24 @@ def test_bm_does_not_climb_a_dome_that_fills_the_window():
 def test_a_blink_in_strong_noise_is_a_blink():
     truth = small_scan(blink_bscans=30, device=Device(floor=70, gain=60, floor_noise=34, tissue_noise=34))
     assert np.array_equal(anatomy_of(truth.scan).blank, truth.blink)
+
+
+@pytest.mark.parametrize("severity", [0, 0.4])
+def test_a_dense_shadow_is_no_cup(severity):
+    truth, patch = small_scan(2, severity, **FIELD), np.s_[15:38, 55:100]
+    voxels = truth.scan.voxels.copy()
+    voxels[patch[0], :, patch[1]] = np.random.default_rng(0).normal(26, 9, (23, 330, 45)).clip(0)
+    result = analyse(replace(truth.scan, voxels=voxels))
+    assert result.retina.seen[patch].mean() < 0.02
+    assert result.retina.seen.mean() > 0.88
+    assert result.measurements.values["retina_thickness_um_superior"] is None
+    assert result.measurements.values["onh_volume_mm3"] in (None, pytest.approx(truth.volume_mm3, rel=0.03))
+    assert result.quality.status == "review"
+
+
+def test_the_rpe_is_seen_on_both_sides_of_a_steep_dome():
+    truth = small_scan(1, 0.5, size_um=(6000, 2400, 6000), level=True, tilt=(0.2, 0))
+    assert anatomy_of(truth.scan).surfaces.fitted["bm"][~truth.surfaces.fitted["bm"]].mean() < 0.1
 
 
 def test_nerve_fibres_that_do_not_stand_out_are_withheld_and_the_whole_retina_is_not():

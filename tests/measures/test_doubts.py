@@ -121,7 +121,7 @@ def test_where_swelling_hides_the_layers_the_fibres_go_and_the_volume_stays_with
 
 
 def test_the_volume_goes_where_swelling_hides_bm_out_to_the_border():
-    eye = swollen(np.full(SHAPE, 600.0))
+    eye = swollen(np.full(SHAPE, 540.0))
     ringed, open_ended = (abs(positions()) < 2400), positions().real > -500
     assert measured(hidden(eye, ringed, "bm")).values["onh_volume_mm3"] > 0
     assert "border" in measured(hidden(eye, open_ended, "bm")).reasons["onh_volume_mm3"]
@@ -175,6 +175,10 @@ def test_an_unusual_outer_retina_alone_is_no_wrong_scale(outer_um):
     eye = retina()
     opl = eye.surfaces.bm - outer_um / 4
     assert measured(with_surfaces(eye, opl=opl, rnfl=opl - 90 / 4, ilm=opl - 50)).doubts == ()
+
+
+def test_a_retina_that_is_far_too_thick_everywhere_is_a_wrong_scale_whatever_its_layers_say():
+    assert "650 µm" in measured(swollen(np.full(SHAPE, 650.0))).doubt(Need.DEPTH_SCALE).reason
 
 
 def test_an_outer_retina_that_swelling_has_thickened_is_no_wrong_scale():
