@@ -15,6 +15,8 @@ from octvessel_cli.scan import NoteCode, Provenance
 
 _THINNEST_OUTER_UM, _THIN_MIDDLE_UM, _THICK_MIDDLE_UM = 90.0, 85.0, 100.0
 _THICKEST_OUTER_UM = {"disc": 160.0, "macula": 170.0, "fovea": 190.0}
+_SEVERE_DOME_UM, _SWOLLEN_OUTER_UM = (1150.0, 1500.0), 12.0
+"""Such a dome thickens the outer retina out to the scan's corners. A higher one suggests the scale."""
 _THICKEST_RETINA_UM = 580.0
 _FOVEAL_FIELD_MM2, _WIDE_FIELD_MM2 = 20.0, 30.0
 _VOLUME_ERROR = 0.02
@@ -79,6 +81,8 @@ def _odd_layers(retina: Retina) -> str | None:
         return None
     narrow = retina.seen.size * retina.pixel_mm2 < _FOVEAL_FIELD_MM2
     thickest = _THICKEST_OUTER_UM["disc" if retina.disc else "fovea" if narrow else "macula"]
+    if _SEVERE_DOME_UM[0] < np.percentile(retina.thickness_um, 90) < _SEVERE_DOME_UM[1]:
+        thickest += _SWOLLEN_OUTER_UM
     thin = layers.outer_um < _THINNEST_OUTER_UM and layers.middle_um < _THIN_MIDDLE_UM
     thick = layers.unswollen_outer_um > thickest and layers.middle_um > _THICK_MIDDLE_UM
     words = f"the outer retina measures {layers.outer_um:.0f} µm, and 95 to 145 µm is usual"

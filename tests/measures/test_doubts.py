@@ -181,6 +181,14 @@ def test_a_retina_that_is_far_too_thick_everywhere_is_a_wrong_scale_whatever_its
     assert "650 µm" in measured(swollen(np.full(SHAPE, 650.0))).doubt(Need.DEPTH_SCALE).reason
 
 
+@pytest.mark.parametrize(("dome_um", "doubted"), [(900, True), (1300, False), (1800, True)])
+def test_the_worst_swelling_may_thicken_all_of_the_outer_retina(dome_um, doubted):
+    eye = swollen(np.where(abs(positions()) < 1500, dome_um, 380.0))
+    opl = eye.surfaces.bm - 166 / SPACING.depth_um
+    eye = with_surfaces(eye, opl=opl, rnfl=opl - 120 / SPACING.depth_um)
+    assert bool(measured(eye).doubt(Need.DEPTH_SCALE)) == doubted
+
+
 def test_an_outer_retina_that_swelling_has_thickened_is_no_wrong_scale():
     eye = swollen()
     lift = np.clip(DOME_UM - 330, 0, 90) / SPACING.depth_um
