@@ -37,6 +37,9 @@ def folded(scan: Scan, estimate: SurfaceEstimate) -> np.ndarray:
     rises = np.bincount(shown.ravel(), (grey(_BESIDE_UM) - grey(-_BESIDE_UM)).ravel(), count + 1)
     steps = rises / sizes.clip(1)
     wide = sizes * np.prod(scan.spacing.enface_um) * 1e-6 > _LEAST_MM2
-    is_fold = wide & (steps < _LEAST_STEP * steps[1:].max())
-    nearest = ndimage.distance_transform_edt(parts == 0, return_distances=False, return_indices=True)
-    return is_fold[parts[tuple(nearest)]]
+    wide[0] = False
+    fold = (wide & (steps < _LEAST_STEP * steps[wide].max(initial=0)))[parts]
+    if not fold.any():
+        return fold
+    # The rim at the window's top belongs to it, and so do the specks within.
+    return ndimage.binary_fill_holes(ndimage.binary_propagation(fold, mask=fold | (parts == 0)))

@@ -84,3 +84,5 @@ class Anatomy:
     fovea: tuple[float, float] | None = None
     """B-scan and A-scan."""
     region: Region | None = None
+    fold: np.ndarray | None = None
+    """True where the scan shows the retina's top mirrored."""

@@ -35,13 +35,15 @@ def _into_opening(height: np.ndarray, outline: Outline) -> np.ndarray:
     return np.where(share < 1, mean + share * (polar.spread(edge) - mean), height)
 
 
-def _only_what_shows(scan: Scan, estimate: SurfaceEstimate) -> tuple[SurfaceEstimate, np.ndarray]:
-    """The estimate with nothing seen in a fold, a shadow or a wiped box, and where `ilm` is in such a box."""
-    fold = folded(scan, estimate)
-    depths = estimate.depths | {"ilm": np.where(fold, -0.5, estimate.depths["ilm"])}
-    wiped = in_wiped_box(scan, depths)
-    seen = {name: where & ~(fold | estimate.shadow | wiped[name]) for name, where in estimate.seen.items()}
-    return replace(estimate, depths=depths, seen=seen), wiped["ilm"]
+def _only_what_shows(
+    estimate: SurfaceEstimate, fold: np.ndarray, wiped: dict[str, np.ndarray]
+) -> SurfaceEstimate:
+    """The estimate with nothing seen in a fold, a shadow or a wiped box. Over a fold, `ilm` is cut off."""
+    return replace(
+        estimate,
+        depths=estimate.depths | {"ilm": np.where(fold, -0.5, estimate.depths["ilm"])},
+        seen={name: seen & ~(fold | estimate.shadow | wiped[name]) for name, seen in estimate.seen.items()},
+    )
 
 
 def _whole_ilm(estimate: SurfaceEstimate, plane: np.ndarray, depth: int) -> np.ndarray:
@@ -93,10 +95,12 @@ def _complete(
 def find_anatomy(scan: Scan, network: LayerNetwork) -> Anatomy:
     """Find the six surfaces, ordered and complete, and the disc and the fovea if the scan shows them."""
     spacing, depth = scan.spacing, scan.voxels.shape[1]
-    estimate, wiped = _only_what_shows(scan, estimate_surfaces(scan, network))
+    estimate = estimate_surfaces(scan, network)
+    fold, wiped = folded(scan, estimate), in_wiped_box(scan, estimate.depths)
+    estimate = _only_what_shows(estimate, fold, wiped)
     nerve_head = locate_nerve_head(estimate, spacing)
     plane, bm_seen, shifts = fit_plane(estimate, nerve_head, spacing, depth)
-    ilm = np.where(wiped, estimate.depths["ilm"], _whole_ilm(estimate, plane, depth))  # it is in the box
+    ilm = np.where(wiped["ilm"], estimate.depths["ilm"], _whole_ilm(estimate, plane, depth))  # in the box
     disc = outline = None
     if nerve_head.any():
         projection = (projections.nco_aimed(scan, plane) - estimate.dark) / max(
@@ -108,7 +112,7 @@ def find_anatomy(scan: Scan, network: LayerNetwork) -> Anatomy:
     outside = ~disc.opening if disc else np.ones(plane.shape, bool)
     depths, seen = _complete(estimate, plane, ilm, outside, outline)
     depths |= {"ilm": ilm, "bm": np.maximum(plane, ilm)}
-    in_fill = cut_by_fill(scan, estimate.depths["ilm"]) | wiped | estimate.shadow
+    in_fill = cut_by_fill(scan, estimate.depths["ilm"]) | wiped["ilm"] | estimate.shadow
     seen |= {"ilm": estimate.seen["ilm"] & ~in_fill, "bm": bm_seen & outside}
     surfaces = Surfaces(
         **{name: surface.astype(np.float32) for name, surface in depths.items()},
@@ -121,4 +125,4 @@ def find_anatomy(scan: Scan, network: LayerNetwork) -> Anatomy:
     region = find_region(disc, fovea, scan.enface_shape, spacing)
     if disc and region is Region.MACULA and is_cut_off(disc, scan.enface_shape, spacing):
         disc = None
-    return Anatomy(surfaces, disc, estimate.blank, estimate.dark, estimate.bright, fovea, region)
+    return Anatomy(surfaces, disc, estimate.blank, estimate.dark, estimate.bright, fovea, region, fold)

@@ -120,14 +120,20 @@ def find_layers(
 
 
 def find_vessels(scan: Scan, layers: Layers, method: Method, threshold: float | None = None) -> VesselMap:
-    """Find the vessels en face, as in a right eye that held still. A blink holds none."""
+    """Find the vessels en face, as in a right eye that held still.
+
+    A blink holds none. Nor does a fold, whose mirrored surface crosses the slabs as a wide vessel would.
+    """
     blank, spacing_um = layers.anatomy.blank, scan.spacing.enface_um
     offsets = ascan_direction(scan) * layers.sideways
     stack = mirrored_if_left(method.stack(scan, layers.anatomy, layers.slabs), scan)
     probability = method.from_stack(_without_blinks(straightened(stack, offsets), blank), spacing_um)
     probability = np.where(blank[:, None], 0, probability).astype(np.float32)
     mask = method.mask(probability, spacing_um, threshold)
-    return mirrored_if_left(VesselMap(on_scan_grid(probability, offsets), on_scan_grid(mask, offsets)), scan)
+    found = mirrored_if_left(VesselMap(on_scan_grid(probability, offsets), on_scan_grid(mask, offsets)), scan)
+    if (fold := layers.anatomy.fold) is None or not fold.any():
+        return found
+    return VesselMap(found.probability * ~fold, found.mask & ~fold)
 
 
 def _without_blinks(stack: np.ndarray, blank: np.ndarray) -> np.ndarray:

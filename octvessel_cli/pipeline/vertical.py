@@ -46,4 +46,5 @@ def _transposed(anatomy: Anatomy) -> Anatomy:
     if disc:
         disc = replace(disc, opening=disc.opening.T.copy(), cup=disc.cup.T.copy(), centre=disc.centre[::-1])
     fovea = anatomy.fovea and anatomy.fovea[::-1]
-    return replace(anatomy, surfaces=surfaces, disc=disc, blank=np.zeros(rows, bool), fovea=fovea)
+    fold = None if anatomy.fold is None else anatomy.fold.T.copy()
+    return replace(anatomy, surfaces=surfaces, disc=disc, blank=np.zeros(rows, bool), fovea=fovea, fold=fold)

@@ -31,6 +31,12 @@ def test_a_top_that_folds_back_into_the_window_is_cut_off(seed):
     assert result.measurements.values["onh_volume_mm3"] is None
 
 
+def test_a_folds_mirrored_surface_is_no_vessel():
+    truth = dome(1, depth_offset_um=-750, folds=True)
+    far = ~ndimage.binary_dilation(truth.mask, iterations=2) & (truth.surfaces.ilm < 0)
+    assert analyse(truth.scan).vessels.mask[far].mean() < 0.03
+
+
 def test_a_cleft_within_a_cut_off_rim_is_no_fold():
     truth = dome(4, Sign.CLEFT, depth_offset_um=-650)
     ilm = truth.surfaces.ilm
