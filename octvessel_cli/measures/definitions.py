@@ -59,7 +59,7 @@ class Need(StrEnum):
     BOUNDS = "bounds"
     """`ilm` and `bm` are seen, or nothing but swelling hides `bm`."""
     CIRCLE = "circle"
-    """What is not seen of the circle, or seen too faintly, could not move a mean along it."""
+    """The circle can be placed, and what is not seen of it, or too faintly, could not move its mean."""
     FIBRE_EDGE = "fibre_edge"
     """`rnfl` is seen, and not fitted."""
     SIGNAL = "signal"
