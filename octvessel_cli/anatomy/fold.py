@@ -42,4 +42,5 @@ def folded(scan: Scan, estimate: SurfaceEstimate) -> np.ndarray:
     if not fold.any():
         return fold
     # The rim at the window's top belongs to it, and so do the specks within.
-    return ndimage.binary_fill_holes(ndimage.binary_propagation(fold, mask=fold | (parts == 0)))
+    whole = ndimage.binary_fill_holes(ndimage.binary_propagation(fold, mask=fold | (parts == 0)))
+    return whole & (fold | ~wide[parts])

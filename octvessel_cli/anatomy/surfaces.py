@@ -21,6 +21,7 @@ from octvessel_cli.scan import Scan
 _BEYOND_EDGE_UM = np.arange(0, 100, 30)
 _LEAST_MIDDLE_SHARE = 0.75
 _TAPER_UM = 400.0
+_DEEP_CUP_SHARE = 0.85  # of the window. A cup that leaves it returns no light either, and is no shadow
 
 
 def _into_opening(height: np.ndarray, outline: Outline) -> np.ndarray:
@@ -112,7 +113,8 @@ def find_anatomy(scan: Scan, network: LayerNetwork) -> Anatomy:
     outside = ~disc.opening if disc else np.ones(plane.shape, bool)
     depths, seen = _complete(estimate, plane, ilm, outside, outline)
     depths |= {"ilm": ilm, "bm": np.maximum(plane, ilm)}
-    in_fill = cut_by_fill(scan, estimate.depths["ilm"]) | wiped["ilm"] | estimate.shadow
+    shadow = estimate.shadow & (ilm < _DEEP_CUP_SHARE * depth)
+    in_fill = cut_by_fill(scan, estimate.depths["ilm"]) | wiped["ilm"] | shadow
     seen |= {"ilm": estimate.seen["ilm"] & ~in_fill, "bm": bm_seen & outside}
     surfaces = Surfaces(
         **{name: surface.astype(np.float32) for name, surface in depths.items()},
@@ -122,6 +124,8 @@ def find_anatomy(scan: Scan, network: LayerNetwork) -> Anatomy:
         in_fill=in_fill,
     )
     fovea = find_fovea(surfaces, disc, spacing)
+    if fovea and (in_fill | estimate.shadow)[round(fovea[0]), round(fovea[1])]:
+        fovea = None
     region = find_region(disc, fovea, scan.enface_shape, spacing)
     if disc and region is Region.MACULA and is_cut_off(disc, scan.enface_shape, spacing):
         disc = None

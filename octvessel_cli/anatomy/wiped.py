@@ -9,11 +9,14 @@ _BSCANS = 8
 _LEAST_SIDE = 9
 _MOST_SMOOTH = 0.5
 _MOST_BLACK = 0.25
+_LEAST_FILLED = 0.95
 _MARGIN_UM = 12.0
 
 
 def _boxes(voxels: np.ndarray) -> np.ndarray:
     """``[depth, A-scan]``: what has no speckle in any B-scan, in a scan that has speckle."""
+    if voxels.shape[1] < _LEAST_SIDE:
+        return np.zeros(voxels.shape[1:], bool)
     some = voxels[np.linspace(0, len(voxels) - 1, _BSCANS).astype(int)].astype(np.int32)
     smooth = np.pad((np.abs(np.diff(some, 2, axis=1)) <= 1).all(axis=0), ((1, 1), (0, 0)))
     black = ~some.any(axis=0)
@@ -21,7 +24,14 @@ def _boxes(voxels: np.ndarray) -> np.ndarray:
         return np.zeros_like(black)
     if black.mean() > _MOST_BLACK:  # then it is the background
         smooth &= ~black
-    return ndimage.grey_opening(smooth, _LEAST_SIDE) if smooth.any() else smooth
+    if not smooth.any():
+        return smooth
+    patches, _ = ndimage.label(ndimage.grey_opening(smooth, _LEAST_SIDE))
+    for number, (rows, columns) in enumerate(ndimage.find_objects(patches), 1):
+        own = patches[rows, columns] == number
+        if rows.start <= 1 and (own.shape[1] == patches.shape[1] or own.mean() < _LEAST_FILLED):
+            patches[patches == number] = 0  # a vitreous with no speckle
+    return patches > 0
 
 
 def in_wiped_box(scan: Scan, depths: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -92,7 +92,7 @@ def _odd_layers(retina: Retina) -> str | None:
 def _odd_retina(retina: Retina) -> str | None:
     """A scale that is far off misleads the search for the layers. No swelling fills a whole wide field."""
     thickness_um = signs.outer_thickness_um(retina)
-    if retina.seen.sum() * retina.pixel_mm2 < _WIDE_FIELD_MM2 or thickness_um < _THICKEST_RETINA_UM:
+    if retina.seen.size * retina.pixel_mm2 < _WIDE_FIELD_MM2 or thickness_um < _THICKEST_RETINA_UM:
         return None
     return f"the retina measures {thickness_um:.0f} µm where it is thinner, and 200 to 350 µm is usual"
 
@@ -135,10 +135,8 @@ def _weak_bounds(retina: Retina) -> Iterator[Doubt]:
 
 
 def _centre(retina: Retina) -> Iterator[Doubt]:
-    in_fill = retina.surfaces.in_fill
-    lost = ~retina.seen & (retina.blank[:, None] | (False if in_fill is None else in_fill))
     near = retina.pixels.distance_um < _NEAR_RADII * retina.radius_um
-    if lost.ravel()[near].sum() > _MOST_LOST_NEAR * near.sum():
+    if retina.hidden.ravel()[near].sum() > _MOST_LOST_NEAR * near.sum():
         yield Doubt(Need.CIRCLE, "Too much of the opening is not shown to place the circle about it.")
 
 

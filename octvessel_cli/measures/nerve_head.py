@@ -90,7 +90,7 @@ def _peak(retina: Retina) -> Value:
     heights = retina.thickness_um.ravel()[near]
     top = np.argsort(heights)[-max(round(_PEAK_MM2 / retina.pixel_mm2), 1) :]
     if not near.size or unknown_thickness(retina).ravel()[near[top]].mean() > 0.5:
-        return "The top of the nerve head lies outside the window, or in a blink."
+        return "The top of the nerve head lies outside the window, or is hidden."
     if ragged(retina).ravel()[near].sum() * retina.pixel_mm2 > RAGGED_MM2:
         return "The top of the nerve head is ragged, as under blood."
     return float(heights[top[0]])
@@ -100,9 +100,9 @@ def _areas(retina: Retina) -> dict[str, Value]:
     assert retina.disc is not None
     keys = ("opening_area_mm2", "cup_area_mm2", "cup_ratio")
     opening, cup = np.pi * (retina.radius_um / 1000) ** 2, retina.disc.cup.sum() * retina.pixel_mm2
-    shown = (retina.disc.opening & ~retina.blank[:, None]).sum() * retina.pixel_mm2
+    shown = (retina.disc.opening & ~retina.hidden).sum() * retina.pixel_mm2
     if shown < _LEAST_OPENING_SEEN * opening:
-        return dict.fromkeys(keys, "Part of the opening lies outside the scan, or in a blink.")
+        return dict.fromkeys(keys, "Part of the opening lies outside the scan, or is hidden.")
     if retina.disc.estimated:
         return dict.fromkeys(keys, "The opening's edge is hidden, so its size is unknown.") | {keys[1]: cup}
     return dict(zip(keys, (opening, cup, min(cup / opening, 1)), strict=True))

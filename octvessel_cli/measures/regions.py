@@ -79,9 +79,15 @@ class Retina:
     def in_window(self) -> np.ndarray:
         """Where the retina lies whole in the window. A deep cup, which has none, may leave it."""
         inside = (self.surfaces.ilm >= 0) & (self.surfaces.bm_plane <= self.depth - 1)
-        if self.surfaces.in_fill is not None:
-            inside &= ~self.surfaces.in_fill
-        return inside | self.disc.cup if self.disc else inside
+        if self.disc:
+            inside |= self.disc.cup
+        return inside if self.surfaces.in_fill is None else inside & ~self.surfaces.in_fill
+
+    @cached_property
+    def hidden(self) -> np.ndarray:
+        """Where a blink, fill or a shadow stands in the retina's place."""
+        in_fill = self.surfaces.in_fill
+        return self.blank[:, None] | (np.zeros(self.surfaces.ilm.shape, bool) if in_fill is None else in_fill)
 
     @cached_property
     def seen(self) -> np.ndarray:

@@ -1,17 +1,20 @@
 """What a scan does not show is not taken for seen: folds, shadows, wiped boxes, blinks and faint edges."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
 from octvessel_cli import analyse, read_scan
+from octvessel_cli.anatomy.fold import folded
 from octvessel_cli.anatomy.wiped import in_wiped_box
 from octvessel_cli.lab.simulation.disease import REAL_FADING, Disease, Sign
 from octvessel_cli.lab.simulation.render import Device
 from octvessel_cli.measures.definitions import QUADRANTS
 from octvessel_cli.readers.tissue import without_lettering
+from octvessel_cli.scan import Scan, Spacing
 from tests.simulated import anatomy_of, small_scan
 
 FIELD = {"size_um": (6000, 1980, 6000), "level": True}
@@ -77,6 +80,27 @@ def test_a_dense_shadow_is_no_cup(severity):
     assert result.quality.status == "review"
 
 
+@pytest.mark.parametrize("reach", [13, 20])
+def test_a_shadow_on_the_disc_is_neither_a_cup_nor_a_fovea(data, reach):
+    scan = read_scan(data / "real/cubes/disc.dcm")
+    voxels, patch = scan.voxels.copy(), slice(102 - reach, 102 + reach)
+    vitreous = scan.voxels[150:, :60, :100]
+    voxels[patch, :, patch] = np.random.default_rng(0).choice(vitreous.ravel(), (2 * reach, 340, 2 * reach))
+    result = analyse(replace(scan, voxels=voxels))
+    assert (result.fovea, result.measurements.values["cup_area_mm2"]) == (None, None)
+
+
+def test_a_fold_all_around_leaves_the_retina_within_it():
+    y, z, x = np.ogrid[-50:50, :200, -50:50]
+    height = 100 - np.hypot(y, x) ** 2 / 16
+    sharp, fading = z > height, np.exp(-np.abs(z + height) / 30) * (z < -height)
+    voxels = (20 + 100 * np.where(height > 0, sharp, fading)).astype(np.uint8)
+    found = SimpleNamespace(depths={"ilm": np.abs(height[:, 0])}, blank=np.zeros(100, bool))
+    fold = folded(Scan(voxels, Spacing(60, 6, 60)), found)
+    assert fold[height[:, 0] < -20].all()
+    assert not fold[height[:, 0] > 30].any()
+
+
 def test_the_rpe_is_seen_on_both_sides_of_a_steep_dome():
     truth = small_scan(1, 0.5, size_um=(6000, 2400, 6000), level=True, tilt=(0.2, 0))
     assert anatomy_of(truth.scan).surfaces.fitted["bm"][~truth.surfaces.fitted["bm"]].mean() < 0.1
@@ -106,3 +130,5 @@ def test_only_a_box_in_speckle_counts_as_wiped():
     found = [in_wiped_box(replace(scan, voxels=each), depths)["ilm"] for each in (boxed, black, smooth)]
     assert np.flatnonzero(found[0].all(axis=0)).tolist() == list(range(30, 60))
     assert not np.any(found[1:])
+    black = scan.voxels * (np.arange(330)[:, None] > 20 + np.arange(150) // 3)
+    assert not in_wiped_box(replace(scan, voxels=black), {"ilm": np.full((96, 150), 20.0)})["ilm"].any()
