@@ -51,9 +51,11 @@ def find_doubts(retina: Retina, provenance: Provenance, quality: Quality) -> Ite
 def anatomy_doubts(retina: Retina) -> Iterator[Doubt]:
     yield from _depth_scale(retina)
     if retina.disc:
-        yield from _field(retina)
+        possible_um = signs.possible_error_um(retina)
+        yield from _field(retina, possible_um)
+        yield from _bounds(retina)
         yield from _centre(retina)
-        yield from _circle(Circle(retina))
+        yield from _circle(Circle(retina), possible_um)
         yield from _light(retina, retina.disc.opening)
 
 
@@ -97,25 +99,26 @@ def _odd_retina(retina: Retina) -> str | None:
     return f"the retina measures {thickness_um:.0f} µm where it is thinner, and 200 to 350 µm is usual"
 
 
-def _field(retina: Retina) -> Iterator[Doubt]:
-    shares, fitted = field_shares(retina), retina.surfaces.fitted
-    if (shares * signs.possible_error_um(retina)).sum() > _VOLUME_ERROR * (
-        shares * retina.thickness_um
-    ).sum():
+def _field(retina: Retina, possible_um: np.ndarray) -> Iterator[Doubt]:
+    shares = field_shares(retina)
+    if (shares * possible_um).sum() > _VOLUME_ERROR * (shares * retina.thickness_um).sum():
         yield Doubt(
             Need.FIELD, "Too much of the nerve head lies outside the window, or in a blink or a shadow."
         )
-    lost = fitted["ilm"] | (fitted["bm"] & (retina.thickness_um < SWOLLEN_UM))
-    if np.average(lost, weights=shares) > _MOST_LOST:
+
+
+def _bounds(retina: Retina) -> Iterator[Doubt]:
+    shares, fitted = field_shares(retina), retina.surfaces.fitted
+    unswollen = retina.thickness_um < SWOLLEN_UM
+    if np.average(fitted["ilm"] | (fitted["bm"] & unswollen), weights=shares) > _MOST_LOST:
         yield Doubt(Need.BOUNDS, "The retina's bounds are not found over much of the scan.")
-    hidden = retina.seen & fitted["bm"] & (retina.thickness_um >= SWOLLEN_UM)
-    if np.average(hidden, weights=shares) <= _MOST_UNBRIDGED:
+    under_swelling = retina.seen & fitted["bm"] & ~unswollen
+    if np.average(under_swelling, weights=shares) <= _MOST_UNBRIDGED:
         return
-    around = (retina.thickness_um < SWOLLEN_UM) & ~retina.blank[:, None]
-    if shares[around & fitted["bm"]].sum() > shares[~fitted["bm"]].sum():
+    if shares[unswollen & fitted["bm"] & ~retina.blank[:, None]].sum() > shares[~fitted["bm"]].sum():
         yield Doubt(Need.BOUNDS, "Too little of Bruch's membrane is seen around the swelling.")
     elif fitted["bm"].all() or (
-        np.average(hidden & ~convex_hull_image(~fitted["bm"]), weights=shares) > _MOST_UNBRIDGED
+        np.average(under_swelling & ~convex_hull_image(~fitted["bm"]), weights=shares) > _MOST_UNBRIDGED
     ):
         yield Doubt(Need.BOUNDS, "Swelling hides Bruch's membrane out to the scan's border.")
 
@@ -140,11 +143,11 @@ def _centre(retina: Retina) -> Iterator[Doubt]:
         yield Doubt(Need.CIRCLE, "Too much of the opening is not shown to place the circle about it.")
 
 
-def _circle(circle: Circle) -> Iterator[Doubt]:
+def _circle(circle: Circle, possible_um: np.ndarray) -> Iterator[Doubt]:
     retina, seen = circle.retina, circle.places.seen
     known = seen & ~circle.sample(signs.unknown_thickness(retina))
     spread_um = np.ptp(circle.sample(retina.thickness_um)[known]) if known.any() else 0
-    error_um = ~known * (spread_um + circle.sample(signs.possible_error_um(retina)))
+    error_um = ~known * (spread_um + circle.sample(possible_um))
     if parts := _parts(circle.places, lambda part: error_um[part].mean() > _MEAN_ERROR_UM):
         yield Doubt(Need.CIRCLE, "Too much of the circle is not seen there for a mean along it.", parts)
     fitted = circle.sample(retina.surfaces.fitted["rnfl"]) & seen
